@@ -1,0 +1,40 @@
+//! The `wavelift` command.
+
+mod asm;
+mod disasm;
+mod files;
+mod run;
+mod targets;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Compiles compute kernels for AMD GPUs, and runs them on a simulator.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    Run(run::Args),
+    Test(test::Args),
+    Asm(asm::Args),
+    Disasm(disasm::Args),
+    Targets(targets::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(args) => run::main(&args),
+        Command::Test(args) => test::main(&args),
+        Command::Asm(args) => asm::main(&args),
+        Command::Disasm(args) => disasm::main(&args),
+        Command::Targets(args) => targets::main(&args),
+    };
+    outcome.map_or_else(
+        |failure| {
+            eprintln!("{failure}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,1 @@
+//! Rewrites the IR into the part of it that has instructions on the target.

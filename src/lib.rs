@@ -1,0 +1,20 @@
+//! A compiler from SSA IR to AMDGPU code objects.
+
+mod error;
+pub mod ir;
+pub mod isa;
+pub mod legalize;
+#[cfg(feature = "llvm")]
+pub mod llvm;
+pub mod lower;
+pub mod machine;
+pub mod object;
+pub mod opt;
+#[cfg(feature = "sim")]
+pub mod runtime;
+#[cfg(feature = "sim")]
+pub mod sim;
+pub mod target;
+
+pub use error::{Error, ErrorDetails, Result};
+pub use target::Target;

@@ -1,0 +1,1 @@
+//! Selects machine instructions.

@@ -1,0 +1,1 @@
+//! Executes code objects on the CPU.
