@@ -1,6 +1,8 @@
 //! Generates code from the tables in `tables/` and the rules in `isle/`.
 
+mod ir;
 mod isa;
+mod rules;
 
 use std::path::PathBuf;
 
@@ -8,5 +10,5 @@ fn main() {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     println!("cargo::rerun-if-changed=tables");
     println!("cargo::rerun-if-changed=isle");
-    isa::generate(&out);
+    rules::generate(&out, &ir::generate(&out), &isa::generate(&out));
 }

@@ -1,13 +1,20 @@
 //! A compiler from SSA IR to AMDGPU code objects.
 
-mod error;
+#[macro_use]
 pub mod ir;
+
+pub mod assembler;
+pub mod descriptor;
+mod error;
+#[cfg(feature = "cli")]
+pub mod filetest;
 pub mod isa;
 pub mod legalize;
 #[cfg(feature = "llvm")]
 pub mod llvm;
 pub mod lower;
 pub mod machine;
+pub mod mathlib;
 pub mod object;
 pub mod opt;
 #[cfg(feature = "sim")]

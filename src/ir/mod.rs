@@ -1,1 +1,19 @@
-//! The intermediate representation.
+//! The intermediate representation: typed SSA with block parameters, written for one lane.
+
+#[macro_use]
+pub(crate) mod patterns;
+
+pub mod cfg;
+mod entities;
+pub mod eval;
+mod function;
+pub mod loops;
+mod module;
+mod opcodes;
+mod types;
+
+pub use entities::*;
+pub use function::*;
+pub use module::*;
+pub use opcodes::*;
+pub use types::Type;

@@ -1,0 +1,1 @@
+//! Assembles whole files.

@@ -1,0 +1,1 @@
+//! Buffer and image descriptors.

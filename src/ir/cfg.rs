@@ -1,0 +1,1 @@
+//! Predecessors, order and dominators.

@@ -1,0 +1,1 @@
+//! What pure instructions compute.
