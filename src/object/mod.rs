@@ -1,1 +1,22 @@
-//! Code objects: ELF, kernel descriptors, metadata and DWARF.
+//! Code objects: linked ELF with kernel descriptors, metadata and line tables, written and read.
+
+mod arguments;
+mod descriptor;
+mod directives;
+mod elf;
+mod inputs;
+mod lines;
+mod metadata;
+mod reader;
+mod writer;
+
+pub use arguments::{Argument, ArgumentKind, Hidden};
+pub use descriptor::{Denormals, DescriptorField, KernelDescriptor, Modes, Resources};
+pub use directives::Directives;
+pub use inputs::{Input, Inputs, Place};
+pub use lines::SourceLine;
+pub use metadata::{KernelInfo, KernelMetadata};
+pub use reader::{Kernel, LoadedSymbol, Object, Relocation};
+pub use writer::{
+    FunctionCode, ObjectWriter, Reference, ReferenceKind, Section, Symbol, Variable, Version,
+};
