@@ -8,6 +8,8 @@ pub mod descriptor;
 mod error;
 #[cfg(feature = "cli")]
 pub mod filetest;
+#[cfg(feature = "cli")]
+pub mod fuzz;
 pub mod isa;
 pub mod legalize;
 #[cfg(feature = "llvm")]

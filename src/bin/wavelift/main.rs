@@ -3,6 +3,7 @@
 mod asm;
 mod disasm;
 mod files;
+mod fuzz;
 mod run;
 mod targets;
 mod test;
@@ -17,6 +18,7 @@ use clap::Parser;
 enum Command {
     Run(run::Args),
     Test(test::Args),
+    Fuzz(fuzz::Args),
     Asm(asm::Args),
     Disasm(disasm::Args),
     Targets(targets::Args),
@@ -26,6 +28,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(args) => run::main(&args),
         Command::Test(args) => test::main(&args),
+        Command::Fuzz(args) => fuzz::main(&args),
         Command::Asm(args) => asm::main(&args),
         Command::Disasm(args) => disasm::main(&args),
         Command::Targets(args) => targets::main(&args),
