@@ -159,6 +159,10 @@ fn write_enum(out: &mut String, Enum { doc, name, words }: &Enum) -> std::fmt::R
             pub const ALL: [Self; {}] = [Self::{}];
             /// The spelling of each choice.
             pub const WORDS: &[&str] = &{words:?};
+            /// The choice with this spelling.
+            pub fn from_word(word: &str) -> Option<Self> {{
+                Self::WORDS.iter().position(|&known| known == word).map(|at| Self::ALL[at])
+            }}
         }}
         impl Immediate for {name} {{
             #[inline] fn from_bits(bits: u64) -> Self {{
@@ -201,11 +205,12 @@ fn write_record(out: &mut String, Record { doc, name, fields }: &Record) -> std:
 }
 
 fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
-    let [mut variants, mut list, mut infos, mut traits] = [const { String::new() }; 4];
+    let [mut variants, mut list, mut infos, mut traits, mut names] = [const { String::new() }; 5];
     for op in &all.opcodes {
         let variant = camel_case(&op.name);
         writeln!(variants, "#[doc = {:?}] {variant},", op.doc)?;
         write!(list, "Self::{variant},")?;
+        write!(names, "{:?} => Self::{variant},", op.name)?;
         let immediate = match op.immediate.as_deref() {
             None => "None".into(),
             Some(name) if all.enums.iter().any(|e| e.name == name) => {
@@ -220,10 +225,11 @@ fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
         writeln!(
             infos,
             "OpcodeInfo {{ name: {:?}, immediate: ImmediateKind::{immediate}, class: {},
-                operands: &[{}], variadic: {}, result: {} }},",
+                operands: &[{}], operand_names: &{:?}, variadic: {}, result: {} }},",
             op.name,
             shape(op.class.as_deref().unwrap_or("any")),
             operands.join(", "),
+            op.operands.iter().map(|(name, _)| name).collect::<Vec<_>>(),
             op.variadic,
             shape(op.result.as_deref().unwrap_or("void")),
         )?;
@@ -235,7 +241,12 @@ fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
         out,
         "/// What an instruction does.\n#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Opcode {{ {variants} }}
-        impl Opcode {{\n/// Every opcode.\npub const ALL: [Self; {count}] = [{list}]; }}
+        impl Opcode {{\n/// Every opcode.\npub const ALL: [Self; {count}] = [{list}];
+            /// The opcode with this name.
+            pub fn from_name(name: &str) -> Option<Self> {{
+                Some(match name {{ {names} _ => return None }})
+            }}
+        }}
         static INFOS: [OpcodeInfo; {count}] = [{infos}];
         static TRAITS: [Traits; {count}] = [{traits}];"
     )

@@ -7,13 +7,17 @@ pub mod cfg;
 mod entities;
 pub mod eval;
 mod function;
+pub mod limits;
 pub mod loops;
 mod module;
 mod opcodes;
+mod shapes;
+pub(crate) mod text;
 mod types;
 
 pub use entities::*;
 pub use function::*;
 pub use module::*;
 pub use opcodes::*;
+pub use text::{Literal, parse};
 pub use types::Type;

@@ -60,6 +60,19 @@ pub struct FieldInfo {
     pub width: u32,
 }
 
+impl FieldInfo {
+    /// The field's bits in an immediate.
+    pub fn get(&self, bits: u64) -> u64 {
+        bits >> self.shift & ((1 << self.width) - 1)
+    }
+
+    /// The immediate with this field replaced.
+    pub fn set(&self, bits: u64, value: u64) -> u64 {
+        let mask = ((1 << self.width) - 1) << self.shift;
+        bits & !mask | value << self.shift & mask
+    }
+}
+
 /// What a field holds.
 #[derive(Clone, Copy, Debug)]
 pub enum FieldKind {
@@ -100,6 +113,7 @@ pub struct OpcodeInfo {
     /// What `T` may be.
     pub class: Shape,
     pub operands: &'static [Shape],
+    pub operand_names: &'static [&'static str],
     /// Whether the last operand stands for any number.
     pub variadic: bool,
     pub result: Shape,
@@ -189,6 +203,26 @@ bit_set! {
     REASSOCIATE = 12,
     /// An error of 2.5 ULP will do, as OpenCL allows for division and square root.
     RELAXED = 13,
+}
+
+impl Flags {
+    /// The spelling of each flag, from bit 0.
+    pub const WORDS: &[&str] = &[
+        "nuw",
+        "nsw",
+        "exact",
+        "disjoint",
+        "non_negative",
+        "non_zero",
+        "no_nan",
+        "no_infinity",
+        "no_signed_zero",
+        "reciprocal",
+        "contract",
+        "approximate",
+        "reassociate",
+        "relaxed",
+    ];
 }
 
 impl Opcode {

@@ -157,3 +157,30 @@ impl fmt::Debug for Type {
         fmt::Display::fmt(self, f)
     }
 }
+
+impl std::str::FromStr for Type {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> crate::Result<Self> {
+        Self::from_name(text).ok_or_else(|| crate::Error::new(format!("unknown type `{text}`")))
+    }
+}
+
+impl Type {
+    /// The type that prints as `name`, unless that is `void`.
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        let (lane, lanes) = match name.bytes().position(|byte| byte == b'x') {
+            Some(at) => (&name[..at], name[at + 1..].parse().ok().filter(|&lanes| lanes > 1)?),
+            None => (name, 1),
+        };
+        let lane = match (lane, lane.strip_prefix("ptr.")) {
+            ("f16", _) => Self::F16,
+            ("bf16", _) => Self::BF16,
+            ("f32", _) => Self::F32,
+            ("f64", _) => Self::F64,
+            (_, Some(space)) => Self::ptr(AddressSpace::from_word(space)?),
+            _ => Self::int(lane.strip_prefix('i')?.parse().ok()?)?,
+        };
+        lane.by(lanes)
+    }
+}
