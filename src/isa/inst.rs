@@ -9,7 +9,7 @@
 //! | scalar ALU | \[sdst\] | in assembly order; a 16-bit immediate is in `imm` |
 //! | branch | | a `Label`; once encoded or decoded, the dword offset is in `imm` |
 //! | vector ALU | \[vdst\] \[mask out\] | in VOP3 assembly order, a mask last |
-//! | scalar memory | \[sdata\] | sbase, soffset |
+//! | scalar memory | \[sdata\] | sbase, soffset, \[sdata\] |
 //! | DS | \[vdst\] | addr, \[data0\], \[data1\] |
 //! | flat, global, scratch | \[vdst\] | vaddr, saddr, \[vdata\] |
 //! | buffer | \[vdst\] | vaddr, srsrc, soffset, \[vdata\] |
@@ -17,10 +17,11 @@
 //!
 //! A mask that the short encodings keep in VCC is an explicit operand in every form. An atomic
 //! returns a value exactly when its vdst is present; for buffers and images, vdst then starts at
-//! vdata's first register. There are no tied operands: an instruction such as `v_fmac_f32` reads
+//! vdata's first register. An instruction with no address at all, such as `buffer_inv`, has no
+//! slots. There are no tied operands: an instruction such as `v_fmac_f32` reads
 //! its destination, which `Inst::reads_destination` reports.
 
-use super::{Op, Operand};
+use super::{Flags, Format, Op, Operand};
 
 /// Which of an instruction's encodings is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,6 +43,8 @@ pub enum Form {
     /// The first half of a dual-issue pair; the second is the next instruction.
     DualX,
     DualY,
+    /// An image instruction whose addresses are not adjacent: see [`Inst::image_addresses`].
+    Scattered,
 }
 
 /// A named run of bits in [`Inst::fields`]. Fields of different formats share bits.
@@ -94,12 +97,17 @@ impl Field {
     pub const D16: Self = Self::new(19, 1);
     pub const LWE: Self = Self::new(20, 1);
 
+    /// The largest value that it holds.
+    pub const fn max(self) -> u32 {
+        (1 << self.width) - 1
+    }
+
     const fn new(shift: u8, width: u8) -> Self {
         Self { shift, width }
     }
 
     const fn mask(self) -> u32 {
-        ((1 << self.width) - 1) << self.shift
+        self.max() << self.shift
     }
 }
 
@@ -135,6 +143,7 @@ pub struct Inst {
 }
 
 impl Inst {
+    /// An instruction with no modifiers. For a packed one, that means [`Field::OP_SEL_HI`] is 7.
     #[inline]
     pub fn new(op: Op, given: &[Operand]) -> Self {
         let mut operands = [Operand::NONE; 6];
@@ -145,9 +154,58 @@ impl Inst {
             alias: Alias::UNKNOWN,
             location: 0,
             imm: 0,
-            fields: 0,
+            fields: if op.has(Flags::PACKED) { Field::OP_SEL_HI.mask() } else { 0 },
             operands,
         }
+    }
+
+    /// The result slots.
+    #[inline]
+    pub fn results(&self) -> &[Operand] {
+        &self.operands[..self.op.row().results.into()]
+    }
+
+    #[inline]
+    pub fn results_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[..self.op.row().results.into()]
+    }
+
+    /// The source slots.
+    #[inline]
+    pub fn sources(&self) -> &[Operand] {
+        &self.operands[self.op.row().source_range()]
+    }
+
+    #[inline]
+    pub fn sources_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[self.op.row().source_range()]
+    }
+
+    /// Whether what the result registers held before matters afterwards.
+    ///
+    /// A 16-bit result in the low half does not count: the high half is then unspecified.
+    #[inline]
+    pub fn reads_destination(&self) -> bool {
+        const PRESERVE: u32 = 2;
+        let row = self.op.row();
+        row.flags.contains(Flags::READS_DESTINATION)
+            || match row.format {
+                Format::Vop | Format::Vop3p => match self.form {
+                    Form::Sdwa => self.get(Field::DST_UNUSED) == PRESERVE,
+                    Form::Dpp | Form::FullDpp if self.dpp_skips_lanes() => true,
+                    _ => self.get(Field::OP_SEL) & 8 != 0,
+                },
+                Format::Mubuf | Format::Mtbuf => row.results != 0 && self.get(Field::TFE) != 0,
+                Format::Mimg => {
+                    row.results != 0 && self.get(Field::TFE) | self.get(Field::LWE) != 0
+                }
+                _ => false,
+            }
+    }
+
+    fn dpp_skips_lanes(&self) -> bool {
+        self.get(Field::BOUND_CTRL) == 0
+            || self.get(Field::ROW_MASK) & self.get(Field::BANK_MASK) != 0xf
     }
 
     pub const fn get(&self, field: Field) -> u32 {

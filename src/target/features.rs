@@ -1,18 +1,47 @@
 //! Named differences between processors. Whether an instruction exists is in the instruction table.
 
-/// A set of named features.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Features(u64);
+/// Declares a set of named bits.
+macro_rules! bit_set {
+    ($(#[$doc:meta])* $vis:vis $set:ident($bits:ty): $($(#[$about:meta])* $name:ident,)*) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        $vis struct $set(pub(crate) $bits);
 
-macro_rules! features {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        #[expect(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Bit { $($name,)* }
-        impl Features { $($(#[$doc])* pub const $name: Self = Self(1 << Bit::$name as u32);)* }
+        const _: () = {
+            #[expect(non_camel_case_types, clippy::upper_case_acronyms)]
+            enum Bit { $($name,)* }
+            impl $set { $($(#[$about])* pub const $name: Self = Self(1 << Bit::$name as u32);)* }
+        };
+
+        impl $set {
+            /// Whether every member of `other` is present.
+            #[inline]
+            pub const fn contains(self, other: Self) -> bool {
+                self.0 & other.0 == other.0
+            }
+
+            /// Whether any member of `other` is present.
+            #[inline]
+            pub const fn intersects(self, other: Self) -> bool {
+                self.0 & other.0 != 0
+            }
+        }
+
+        impl std::ops::BitOr for $set {
+            type Output = Self;
+
+            #[inline]
+            fn bitor(self, other: Self) -> Self {
+                Self(self.0 | other.0)
+            }
+        }
     };
 }
+pub(crate) use bit_set;
 
-features! {
+bit_set! {
+    /// A set of named features.
+    pub Features(u64):
     /// Waves of 32 lanes exist, and are the default.
     WAVE32,
     /// Page faults can be replayed; the target ID has an `xnack` setting.
@@ -75,6 +104,10 @@ features! {
     TRANS_USE_HAZARD,
     /// The register file is half as large again.
     LARGE_VGPR_FILE,
+    /// A kernel must claim exactly 96 SGPRs.
+    SGPR_INIT_BUG,
+    /// The name stands for a family of processors, and the code object must be version 6.
+    GENERIC,
 }
 
 impl Features {
@@ -86,10 +119,5 @@ impl Features {
             index += 1;
         }
         Self(bits)
-    }
-
-    /// Whether every feature of `other` is present.
-    pub const fn contains(self, other: Self) -> bool {
-        self.0 & other.0 == other.0
     }
 }

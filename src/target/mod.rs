@@ -1,9 +1,12 @@
 //! Processors, their features and their limits.
 
 mod features;
+mod id;
+mod limits;
 mod processors;
 
 pub use features::Features;
+pub(crate) use features::bit_set;
 pub use processors::{Generation, Isa, PROCESSORS, Processor};
 
 use crate::{Error, Result};
@@ -52,31 +55,37 @@ impl Target {
     }
 
     /// The processor's row.
+    #[inline]
     pub fn processor(&self) -> &'static Processor {
         self.processor
     }
 
     /// The processor's family.
+    #[inline]
     pub fn generation(&self) -> Generation {
         self.processor.generation
     }
 
     /// The processor's instruction set.
+    #[inline]
     pub fn isa(&self) -> Isa {
         self.processor.isa
     }
 
     /// Whether the processor has a feature.
+    #[inline]
     pub fn has(&self, feature: Features) -> bool {
         self.processor.features.contains(feature)
     }
 
     /// Lanes in a wave.
+    #[inline]
     pub fn wave_size(&self) -> u32 {
         self.wave_size.into()
     }
 
     /// SGPRs in a lane mask.
+    #[inline]
     pub fn mask_dwords(&self) -> u8 {
         self.wave_size / 32
     }
@@ -89,20 +98,5 @@ impl Target {
     /// Whether registers are error-corrected, which makes d16 loads write the whole register.
     pub fn sramecc(&self) -> Setting {
         self.sramecc
-    }
-}
-
-impl std::str::FromStr for Target {
-    type Err = Error;
-
-    fn from_str(id: &str) -> Result<Self> {
-        let found = PROCESSORS.iter().find(|row| row.name.eq_ignore_ascii_case(id));
-        found.map(Self::new).ok_or_else(|| Error::new(format!("unknown target `{id}`")))
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.processor.name)
     }
 }
