@@ -2,7 +2,7 @@
 
 use super::{Input, Inputs, Place};
 use crate::Target;
-use crate::target::{Features, Generation, Setting};
+use crate::target::{Features, Generation};
 
 /// What a kernel and the functions that it calls use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,39 +35,17 @@ impl Resources {
 
     /// The SGPRs that a wave takes, with `vcc` and the other special registers above them.
     pub fn total_sgprs(&self, target: &Target, inputs: Inputs) -> u32 {
-        self.sgprs + extra_sgprs(target, true, inputs.contains(Input::FlatScratchInit))
+        self.sgprs + target.extra_sgprs(true, inputs.contains(Input::FlatScratchInit))
     }
 
     /// The vector registers that a wave takes.
     pub fn total_vgprs(&self, target: &Target) -> u32 {
-        if target.has(Features::UNIFIED_AGPRS) && self.agprs != 0 {
-            self.first_agpr() + self.agprs
-        } else {
-            self.vgprs.max(self.agprs)
-        }
+        target.combined_vgprs(self.vgprs.max(1), self.agprs)
     }
 
     /// Where the AGPRs start in a unified file.
     pub(super) fn first_agpr(&self) -> u32 {
         self.vgprs.max(1).next_multiple_of(4)
-    }
-}
-
-/// The special registers that lie above a wave's numbered SGPRs.
-pub(super) fn extra_sgprs(target: &Target, vcc: bool, flat_scratch: bool) -> u32 {
-    match target.generation() {
-        Generation::Gfx7 if flat_scratch => 4,
-        Generation::Gfx8 | Generation::Gfx9
-            if flat_scratch || target.has(Features::ARCHITECTED_SCRATCH) =>
-        {
-            6
-        }
-        Generation::Gfx8 | Generation::Gfx9
-            if matches!(target.xnack(), Setting::Any | Setting::On) =>
-        {
-            4
-        }
-        _ => 2 * u32::from(vcc),
     }
 }
 
@@ -230,7 +208,9 @@ impl KernelDescriptor {
     pub(super) fn set_registers(&mut self, target: &Target, sgprs: u32, vgprs: u32) {
         self.set(F::VGPR_GRANULES, vgprs.max(1).div_ceil(self.vgpr_granule(target)) - 1);
         if target.generation() < Generation::Gfx10 {
-            self.set(F::SGPR_GRANULES, sgprs.max(1).div_ceil(8) - 1);
+            // These processors only start a wave properly with this many.
+            let sgprs = if target.has(Features::SGPR_INIT_BUG) { 96 } else { sgprs.max(1) };
+            self.set(F::SGPR_GRANULES, sgprs.div_ceil(target.sgpr_encoding_granule()) - 1);
         }
     }
 
@@ -281,7 +261,8 @@ impl KernelDescriptor {
 
     /// The SGPRs that a wave is given, `vcc` and its kin included; `None` where it has them all.
     pub fn sgprs(&self, target: &Target) -> Option<u32> {
-        (target.generation() < Generation::Gfx10).then(|| (self.get(F::SGPR_GRANULES) + 1) * 8)
+        let sgprs = (self.get(F::SGPR_GRANULES) + 1) * target.sgpr_encoding_granule();
+        (target.generation() < Generation::Gfx10).then_some(sgprs)
     }
 
     /// The inputs that it asks for.

@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::descriptor::extra_sgprs;
 use super::{DescriptorField as F, Input, KernelDescriptor, Modes};
-use crate::target::{Features, Generation, Setting};
+use crate::target::{Features, Generation};
 use crate::{Error, Result, Target};
 
 const PREFIX: &str = ".amdhsa_";
@@ -156,7 +155,7 @@ impl Directives {
             Sets::Field(field) => field.max(),
             Sets::Vgprs if UNIFIED(target) => 512,
             Sets::Vgprs | Sets::FirstAgpr => 256,
-            Sets::Sgprs => addressable_sgprs(target),
+            Sets::Sgprs => target.addressable_sgprs(),
             Sets::ReserveVcc | Sets::ReserveFlatScratch | Sets::ReserveXnackMask => 1,
         };
         let Some(value) = u32::try_from(value).ok().filter(|&value| value <= max) else {
@@ -171,7 +170,7 @@ impl Directives {
             Sets::ReserveVcc => self.vcc = value != 0,
             Sets::ReserveFlatScratch => self.flat_scratch = value != 0,
             Sets::ReserveXnackMask => {
-                if (value != 0) != matches!(target.xnack(), Setting::Any | Setting::On) {
+                if (value != 0) != target.may_replay() {
                     return Err(Error::new(format!("`{directive}` disagrees with {target}")));
                 }
             }
@@ -187,7 +186,7 @@ impl Directives {
         };
         let vgprs = required(self.vgprs, "next_free_vgpr")?;
         let sgprs = required(self.sgprs, "next_free_sgpr")?;
-        let extra = extra_sgprs(&target, self.vcc, self.flat_scratch);
+        let extra = target.extra_sgprs(self.vcc, self.flat_scratch);
         descriptor.set_registers(&target, sgprs + extra, vgprs);
         if UNIFIED(&target) {
             let first = required(self.first_agpr, "accum_offset")?;
@@ -212,27 +211,22 @@ impl Directives {
     }
 }
 
-fn addressable_sgprs(target: &Target) -> u32 {
-    match target.generation() {
-        Generation::Gfx7 => 104,
-        Generation::Gfx8 | Generation::Gfx9 => 102,
-        _ => 106,
-    }
-}
-
 impl KernelDescriptor {
     /// Writes the directives that rebuild it, one to a line, but for those that change nothing.
     /// Register counts come out rounded up to their granules.
     pub fn write_directives(&self, target: &Target, out: &mut impl Write) -> fmt::Result {
         let default = Directives::new(target).descriptor;
         let flat_scratch = self.inputs().contains(Input::FlatScratchInit);
-        let addressable = addressable_sgprs(target);
-        let extra = extra_sgprs(target, true, flat_scratch);
+        let addressable = target.addressable_sgprs();
+        let extra = target.extra_sgprs(true, flat_scratch);
         for &(name, sets, _) in DIRECTIVES.iter().filter(|row| row.2(target)) {
             let value = match sets {
+                Sets::Field(F::WAVE32) => self.get(F::WAVE32),
                 Sets::Field(field) if self.get(field) != default.get(field) => self.get(field),
                 Sets::Vgprs => self.vgprs(target),
-                Sets::Sgprs => self.sgprs(target).map_or(addressable, |n| addressable.min(n - extra)),
+                Sets::Sgprs => self
+                    .sgprs(target)
+                    .map_or(addressable, |n| addressable.min(n.saturating_sub(extra))),
                 Sets::FirstAgpr => self.first_agpr(target).unwrap_or_default(),
                 Sets::ReserveFlatScratch => flat_scratch.into(),
                 _ => continue,

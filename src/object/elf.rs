@@ -19,6 +19,7 @@ use smallvec::SmallVec;
 use super::lines::{self, Source};
 use super::writer::{Definition, ENTRY_ALIGN};
 use super::{ObjectWriter, ReferenceKind, Section, Version};
+use crate::target::Features;
 use crate::{Error, Result, Target};
 
 pub(super) const NOTE_NAME: &[u8] = b"AMDGPU";
@@ -114,11 +115,7 @@ fn segment(
 
 /// The version that can name the target.
 pub(super) fn version_for(target: &Target, asked: Version) -> Version {
-    if is_generic(target) { Version::V6 } else { asked }
-}
-
-fn is_generic(target: &Target) -> bool {
-    target.processor().name.ends_with("-generic")
+    if target.has(Features::GENERIC) { Version::V6 } else { asked }
 }
 
 impl Linker<'_> {
@@ -129,7 +126,8 @@ impl Linker<'_> {
         let headers = encoder.file_header_size() + encoder.program_header_size() * SEGMENTS as u64;
         self.out.resize(headers as usize, 0);
 
-        let header = SectionHeader { sh_type: elf::SHT_NOTE, sh_addralign: 4, ..Default::default() };
+        let header =
+            SectionHeader { sh_type: elf::SHT_NOTE, sh_addralign: 4, ..Default::default() };
         let note = self.section(".note", loaded(header), |linker| linker.write_note(target));
         let sh_addralign = contents(Section::ReadOnly).align.max(64);
         let header = SectionHeader { sh_addralign, ..progbits(elf::SHF_ALLOC) };
@@ -148,7 +146,8 @@ impl Linker<'_> {
         let pointers = references.filter(|found| found.kind == ReferenceKind::Absolute).count();
         // tinygrad's loader refuses this section, so it is left out when it would be empty.
         let rela = (pointers != 0).then(|| {
-            let header = SectionHeader { sh_link: DYNSYM, ..encoder.relocation_section_header(true) };
+            let header =
+                SectionHeader { sh_link: DYNSYM, ..encoder.relocation_section_header(true) };
             self.reserve(".rela.dyn", loaded(header), pointers as u64 * encoder.rel_size(true))
         });
         let read_only = 0..self.out.len() as u64;
@@ -243,17 +242,13 @@ impl Linker<'_> {
         encoder.null_section_header(&mut self.out, &layout);
         self.headers.iter().for_each(|header| encoder.section_header(&mut self.out, header));
 
-        let flags = u32::from(target.processor().elf_machine)
-            | (target.xnack() as u32) << 8
-            | (target.sramecc() as u32) << 10
-            | u32::from(is_generic(target)) << 24;
         let header = FileHeader {
             os_abi: OS_ABI_AMDHSA,
             abi_version: version_for(target, version) as u8 - 2,
             e_type: elf::ET_DYN,
             e_machine: elf::EM_AMDGPU,
             e_entry: 0,
-            e_flags: elf::FileFlags(flags),
+            e_flags: elf::FileFlags(target.elf_flags()),
         };
         let written = self.overwrite(0, |linker| {
             let written = encoder.file_header(&mut linker.out, &header, &layout);

@@ -53,7 +53,7 @@ pub(super) fn write(
     let root = dwarf.unit.root();
     let mut files = FxHashMap::default();
     let mut locations = object.locations.iter().peekable();
-    for function in object.definitions.iter().filter(|found| found.section == Section::Text) {
+    for function in object.definitions_in(Section::Text) {
         let start = Address::Constant(text + function.offset);
         let entry = dwarf.unit.add(root, gimli::DW_TAG_subprogram);
         let entry = dwarf.unit.get_mut(entry);

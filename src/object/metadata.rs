@@ -205,7 +205,7 @@ pub(super) fn write_head(out: &mut ByteBuf, target: &Target, kernels: u32) {
     map.entry("amdhsa.version", Token::Array(2));
     Token::Number(1).write(map.out);
     Token::Number(2).write(map.out);
-    map.entry("amdhsa.target", Token::Text(&format!("amdgcn-amd-amdhsa--{target}")));
+    map.entry("amdhsa.target", Token::Text(&target.full_id()));
     map.entry("amdhsa.kernels", Token::Array(kernels));
     map.finish();
 }

@@ -9,6 +9,7 @@ mod lines;
 mod metadata;
 mod reader;
 mod writer;
+mod yaml;
 
 pub use arguments::{Argument, ArgumentKind, Hidden};
 pub use descriptor::{Denormals, DescriptorField, KernelDescriptor, Modes, Resources};
@@ -20,3 +21,4 @@ pub use reader::{Kernel, LoadedSymbol, Object, Relocation};
 pub use writer::{
     FunctionCode, ObjectWriter, Reference, ReferenceKind, Section, Symbol, Variable, Version,
 };
+pub use yaml::{metadata_from_yaml, metadata_to_yaml};

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::elf::{NOTE_NAME, NT_AMDGPU_METADATA, OS_ABI_AMDHSA, R_AMDGPU_RELATIVE64};
 use super::{KernelDescriptor, KernelMetadata, SourceLine, lines, metadata};
-use crate::target::PROCESSORS;
+
 use crate::{Error, Result, Target};
 
 type Header = elf::FileHeader64<LE>;
@@ -91,7 +91,8 @@ fn malformed(cause: impl std::fmt::Display) -> Error {
 impl Object {
     /// Reads a code object.
     pub fn read(file: &[u8]) -> Result<Self> {
-        let header = Header::parse(file).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU);
+        let header =
+            Header::parse(file).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU);
         let header = header.ok_or_else(|| Error::new("the file is not an AMDGPU code object"))?;
         if header.e_type(LE) != elf::ET_DYN {
             let error = Error::new("the code object is not linked");
@@ -102,7 +103,7 @@ impl Object {
             return Err(Error::new("only HSA code objects of versions 4 to 6 can be read"));
         }
         let mut object = Self {
-            target: target_of(header.e_flags(LE).0)?,
+            target: Target::from_elf_flags(header.e_flags(LE).0)?,
             version,
             kernels: Vec::new(),
             symbols: Vec::new(),
@@ -139,7 +140,8 @@ impl Object {
     pub fn load(&self, base: u64) -> Vec<u8> {
         let mut image = vec![0; self.image_size() as usize];
         for ((range, _), stored) in self.segments.iter().zip(&self.stored) {
-            image[range.start as usize..][..stored.len()].copy_from_slice(&self.file[stored.clone()]);
+            image[range.start as usize..][..stored.len()]
+                .copy_from_slice(&self.file[stored.clone()]);
         }
         for Relocation { at, to, bytes } in &self.relocations {
             let address = base.wrapping_add(*to).to_le_bytes();
@@ -215,7 +217,9 @@ impl Object {
 
     fn read_relocations(&mut self, sections: &Sections, file: &[u8]) -> Result<()> {
         for section in sections.iter().filter(|section| section.sh_info(LE) == 0) {
-            let Some((entries, link)) = section.rela(LE, file).map_err(malformed)? else { continue };
+            let Some((entries, link)) = section.rela(LE, file).map_err(malformed)? else {
+                continue;
+            };
             let table = sections.symbol_table_by_index(LE, file, link).map_err(malformed)?;
             for entry in entries {
                 let kind = entry.r_type(LE, false);
@@ -225,7 +229,9 @@ impl Object {
                     2 => 4..8,
                     3 => 0..8,
                     _ if kind == R_AMDGPU_RELATIVE64 => 0..8,
-                    other => return Err(malformed(format!("no loader applies relocation {other}"))),
+                    other => {
+                        return Err(malformed(format!("no loader applies relocation {other}")));
+                    }
                 };
                 let mut to = entry.r_addend(LE) as u64;
                 if kind != R_AMDGPU_RELATIVE64 {
@@ -233,7 +239,9 @@ impl Object {
                     let symbol = table.symbol(index).map_err(malformed)?;
                     if symbol.is_undefined(LE) {
                         let name = table.symbol_name(LE, symbol).map_err(malformed)?.escape_ascii();
-                        return Err(Error::new(format!("the code object does not define `{name}`")));
+                        return Err(Error::new(format!(
+                            "the code object does not define `{name}`"
+                        )));
                     }
                     to = to.wrapping_add(symbol.st_value(LE));
                 }
@@ -266,7 +274,7 @@ impl Object {
             let kernels = metadata::read_kernels(&self.metadata)?.into_iter();
             described.extend(kernels.map(|kernel| (kernel.symbol.clone(), kernel)));
         }
-        for symbol in self.symbols.iter().filter(|symbol| !symbol.is_function) {
+        for symbol in self.symbols.iter().filter(|symbol| symbol.exported && !symbol.is_function) {
             let Some(name) = symbol.name.strip_suffix(".kd") else { continue };
             let fault = |cause| malformed(cause).in_function(name);
             let bytes = self.bytes(symbol.address, KernelDescriptor::SIZE as u64);
@@ -286,21 +294,4 @@ impl Object {
         }
         Ok(())
     }
-}
-
-/// The target that the ELF header's flags name.
-fn target_of(flags: u32) -> Result<Target> {
-    let machine = flags as u8;
-    let Some(processor) = PROCESSORS.iter().find(|row| row.elf_machine == machine) else {
-        return Err(Error::new(format!("the code object is for an unknown processor ({machine:#x})")));
-    };
-    let mut id = processor.name.to_owned();
-    for (name, shift) in [(":sramecc", 10), (":xnack", 8)] {
-        match flags >> shift & 3 {
-            2 => id.extend([name, "-"]),
-            3 => id.extend([name, "+"]),
-            _ => {}
-        }
-    }
-    id.parse()
 }

@@ -93,7 +93,7 @@ pub struct Variable<'a> {
     pub mutable: bool,
     /// Its first bytes; the rest are zero.
     pub initializer: &'a [u8],
-    /// The pointers in its initial value.
+    /// The pointers in its initial value, by rising offset.
     pub references: &'a [Reference],
 }
 
@@ -105,6 +105,7 @@ pub(super) struct Definition {
     pub section: Section,
     pub offset: u64,
     pub size: u64,
+    pub align: u32,
     pub exported: bool,
 }
 
@@ -196,7 +197,9 @@ impl ObjectWriter {
         // An empty variable still needs an address of its own, inside a segment.
         self.append_zeros(section, variable.size.max(1).saturating_sub(bytes.len() as u64))?;
         self.add_references(section, start, variable.references);
-        self.define(symbol, section, start, variable.size)
+        self.define(symbol, section, start, variable.size)?;
+        self.definitions.last_mut().into_iter().for_each(|last| last.align = variable.align.max(1));
+        Ok(())
     }
 
     /// Adds bytes to a section, and says where they start. Of [`Section::Zeroed`], only the size
@@ -253,7 +256,7 @@ impl ObjectWriter {
         let name = self.names.len()..self.names.len() + symbol.name.len();
         self.names.push_str(symbol.name);
         let (offset, exported) = (at.into(), symbol.exported);
-        self.definitions.push(Definition { name, section, offset, size, exported });
+        self.definitions.push(Definition { name, section, offset, size, align: 1, exported });
         Ok(())
     }
 
@@ -279,7 +282,7 @@ impl ObjectWriter {
         self.names.extend_from_within(entry.name);
         self.names.push_str(".kd");
         let (name, offset) = (first..self.names.len(), start.into());
-        self.definitions.push(Definition { name, section, offset, size, exported: true });
+        self.definitions.push(Definition { name, section, offset, size, align: 1, exported: true });
         Ok(first..self.names.len())
     }
 
@@ -290,12 +293,7 @@ impl ObjectWriter {
 
     /// Adds the padding that keeps instruction prefetch inside the image, after the last function.
     pub fn pad_text(&mut self, target: &Target) -> Result<()> {
-        let (word, align, length) = match target.generation() {
-            Generation::Gfx11 | Generation::Gfx12 => (S_CODE_END, 128, 384),
-            Generation::Gfx10 => (S_CODE_END, 64, 192),
-            _ if target.has(Features::UNIFIED_AGPRS) => (S_NOP, 64, 1024),
-            _ => return Ok(()),
-        };
+        let Some((word, align, length)) = text_padding(target) else { return Ok(()) };
         let end = self.sections[Section::Text as usize].size;
         self.append_zeros(Section::Text, end.next_multiple_of(align) - end + length)?;
         fill(&mut self.sections[Section::Text as usize].bytes[end as usize..], word);
@@ -334,6 +332,10 @@ impl ObjectWriter {
         found.ok_or_else(|| Error::new(format!("symbol {symbol} is used but not defined")))
     }
 
+    pub(super) fn definitions_in(&self, section: Section) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().filter(move |definition| definition.section == section)
+    }
+
     pub(super) fn name(&self, definition: &Definition) -> &str {
         &self.names[definition.name.clone()]
     }
@@ -341,6 +343,15 @@ impl ObjectWriter {
 
 const S_NOP: u32 = 0xbf80_0000;
 const S_CODE_END: u32 = 0xbf9f_0000;
+
+/// The word that pads the end of the code, the alignment that it fills to, and the bytes after.
+pub(super) fn text_padding(target: &Target) -> Option<(u32, u64, u64)> {
+    match target.generation() {
+        Generation::Gfx11 | Generation::Gfx12 => Some((S_CODE_END, 128, 384)),
+        Generation::Gfx10 => Some((S_CODE_END, 64, 192)),
+        _ => target.has(Features::UNIFIED_AGPRS).then_some((S_NOP, 64, 1024)),
+    }
+}
 
 /// Fills the whole words at the end of `bytes`.
 fn fill(bytes: &mut [u8], word: u32) {
