@@ -14,6 +14,7 @@ mod opcodes;
 mod shapes;
 pub(crate) mod text;
 mod types;
+mod verify;
 
 pub use entities::*;
 pub use function::*;
@@ -21,3 +22,4 @@ pub use module::*;
 pub use opcodes::*;
 pub use text::{Literal, parse};
 pub use types::Type;
+pub use verify::{Verifier, verify};

@@ -1,7 +1,8 @@
 //! The typing rules that the parser, the printer, the builder and the verifier share.
 
 use super::{
-    Access, Function, Immediate, LaneMove, Opcode, OpcodeInfo, Ordering, Shape, Type, Value,
+    Access, Dimension, Fetch, Function, ImageAccess, Immediate, LaneMove, Opcode, OpcodeInfo,
+    Ordering, Shape, Type, Value,
 };
 
 impl Shape {
@@ -63,6 +64,21 @@ impl Access {
     /// size, up to 16 bytes.
     pub fn of(ty: Type) -> Self {
         Self { align: ty.bytes().max(1).trailing_zeros().min(4) as u8, ..Self::default() }
+    }
+}
+
+impl Dimension {
+    /// For each coordinate, which of x, y, slice and sample it gives.
+    pub fn axes(self) -> &'static [usize] {
+        crate::descriptor::Dimension::from_code(self as u32).axes()
+    }
+}
+
+impl ImageAccess {
+    /// The words that hold its channels or samples, without the status word.
+    pub fn data_words(&self) -> u32 {
+        let values = if self.fetch == Fetch::Samples { 4 } else { self.mask.count_ones() };
+        if self.half { values.div_ceil(2) } else { values }
     }
 }
 
