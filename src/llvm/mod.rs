@@ -1,1 +1,149 @@
-//! Reads LLVM IR text.
+//! Reads LLVM IR text into a [`Module`].
+//!
+//! One quick pass outlines the file: where each function, variable, type and metadata node is.
+//! Then the kernels are parsed, straight into IR, and whatever they mention is parsed in turn.
+//! The rest of the text is never looked at again.
+
+mod attributes;
+mod body;
+mod builtins;
+mod calls;
+mod constants;
+mod cursor;
+mod emit;
+mod floats;
+mod functions;
+mod globals;
+mod instructions;
+mod memory;
+mod metadata;
+mod names;
+mod outline;
+mod types;
+
+use smallvec::SmallVec;
+
+use self::attributes::Promises;
+use self::body::Body;
+use self::cursor::Cursor;
+use self::outline::Outline;
+use self::types::Types;
+use crate::ir::{Block, Function, Location, Module, Value};
+use crate::{Error, Result};
+
+/// The longest text, in bytes.
+pub const MAX_TEXT_BYTES: usize = 256 << 20;
+/// How deeply types and constants may nest.
+pub const MAX_NESTING: u32 = 48;
+/// The most scalars and vectors in a structure or array that is used as a value.
+pub const MAX_MEMBERS: u64 = 4096;
+/// The most instructions, constants and members of aggregates in a module.
+pub const MAX_VALUES: usize = 4 << 20;
+/// The most bytes of initial values in a module, not counting zeros at a variable's end.
+pub const MAX_DATA_BYTES: u64 = 256 << 20;
+
+/// The members of an aggregate, or the arguments of a call.
+type Values = SmallVec<[Value; 12]>;
+
+/// Reads LLVM IR text. It keeps its working memory from one import to the next.
+#[derive(Default)]
+pub struct Importer {
+    outline: Outline,
+    types: Types,
+    body: Body,
+}
+
+impl Importer {
+    /// Replaces `module` with the kernels of `text` and all that they use. With `debug_info`,
+    /// `!dbg` locations go into [`Module::origins`]. The result is not yet verified.
+    pub fn import(&mut self, text: &str, debug_info: bool, module: &mut Module) -> Result<()> {
+        module.clear();
+        if text.len() > MAX_TEXT_BYTES {
+            let limit = MAX_TEXT_BYTES >> 20;
+            return Err(Error::new(format!("the text is longer than {limit} MiB")).at_line(1));
+        }
+        self.types.clear();
+        self.outline.read(text, &mut self.types)?;
+        Reader {
+            cursor: Cursor::new(text),
+            outline: &mut self.outline,
+            types: &mut self.types,
+            body: &mut self.body,
+            module,
+            function: Function::default(),
+            block: Block::from_u32(0),
+            line: 0,
+            promises: Promises::default(),
+            depth: 0,
+            values_left: MAX_VALUES,
+            data_left: MAX_DATA_BYTES,
+            debug_info,
+        }
+        .read_module()
+    }
+}
+
+/// The state of one import.
+struct Reader<'a> {
+    cursor: Cursor<'a>,
+    outline: &'a mut Outline,
+    types: &'a mut Types,
+    body: &'a mut Body,
+    module: &'a mut Module,
+    /// The function being read, which is out of the module until it is whole.
+    function: Function,
+    /// Where instructions go.
+    block: Block,
+    /// The line on which the current instruction starts.
+    line: Location,
+    promises: Promises,
+    depth: u32,
+    values_left: usize,
+    data_left: u64,
+    debug_info: bool,
+}
+
+impl Reader<'_> {
+    fn read_module(&mut self) -> Result<()> {
+        self.read_module_flags()?;
+        self.declare_roots()?;
+        let mut done = 0;
+        while let Some(&symbol) = self.outline.wanted.get(done) {
+            self.read_symbol(symbol)?;
+            done += 1;
+        }
+        self.module.origins.sort_by_key(|entry| entry.0);
+        self.module.origins.dedup_by_key(|entry| entry.0);
+        Ok(())
+    }
+
+    /// Runs `read` one level of nesting down.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_NESTING {
+            let message = format!("types or constants nest more than {MAX_NESTING} deep");
+            return Err(self.cursor.error(message));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Runs `read` on another part of the text, and comes back.
+    fn visit<T>(
+        &mut self,
+        mark: cursor::Mark,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let here = self.cursor.mark();
+        self.cursor.seek(mark);
+        let result = self.nested(read);
+        self.cursor.seek(here);
+        result
+    }
+}
+
+#[cold]
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    Error::new(format!("{what} is not supported"))
+}

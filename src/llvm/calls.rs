@@ -1,0 +1,190 @@
+//! Calls: to functions of the module, through pointers, to intrinsics and to the math library.
+
+use super::body::Local;
+use super::builtins::{self, Builtin, Call};
+use super::cursor::Span;
+use super::outline::Symbol;
+use super::types::Ty;
+use super::{Reader, Values, unsupported};
+use crate::ir::{FuncRef, Function, FunctionKind, Immediate, Opcode, Type, Value};
+use crate::{Error, Result, mathlib};
+
+enum Callee {
+    Builtin(Builtin, Span),
+    Direct(FuncRef),
+    Pointer(Value),
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn call(&mut self) -> Result<Local> {
+        let flags = self.flags();
+        self.skip_result_attributes()?;
+        let result = self.ty()?;
+        let callee = self.callee()?;
+        if let Callee::Builtin(Builtin { expand: None, .. }, _) = callee {
+            // Its operands may be metadata, which is not worth reading.
+            self.cursor.skip_parentheses()?;
+            self.skip_call_attributes()?;
+            return Ok(Local::Nothing);
+        }
+        let mut arguments = Values::new();
+        let align = self.arguments(&mut arguments)?;
+        self.skip_call_attributes()?;
+        match callee {
+            Callee::Builtin(builtin, name) => {
+                let flags = flags.with(self.attachments()?.flags);
+                let call = Call { builtin, arguments: &arguments, result, flags, align, name };
+                self.expand(&call)
+            }
+            Callee::Direct(function) => self.emit_call(Opcode::Call, function, result, &arguments),
+            Callee::Pointer(pointer) => {
+                arguments.insert(0, pointer);
+                self.emit_call(Opcode::CallIndirect, 0u64, result, &arguments)
+            }
+        }
+    }
+
+    fn callee(&mut self) -> Result<Callee> {
+        let pointer = if self.cursor.peek() == b'@' {
+            let name = self.cursor.name(b'@')?;
+            let id = self.outline.symbols.intern(self.cursor.text(), name);
+            if matches!(self.outline.symbols[id], Symbol::Undefined) {
+                let builtin = builtins::find(self.cursor.str(name));
+                let builtin = builtin.map_err(|error| self.cursor.place(error, name))?;
+                self.outline.symbols[id] = Symbol::Builtin(builtin);
+            }
+            if let Symbol::Builtin(builtin) = self.outline.symbols[id] {
+                return Ok(Callee::Builtin(builtin, name));
+            }
+            self.address_of(name, Type::PTR_GENERIC)?
+        } else if self.cursor.peek_word() == b"asm" {
+            return Err(self.cursor.error("inline assembly is not supported"));
+        } else if self.cursor.peek() == b'%' {
+            return self.local(Type::PTR_GENERIC).map(Callee::Pointer);
+        } else {
+            self.value(Type::PTR_GENERIC)?
+        };
+        if self.function[pointer].opcode != Opcode::FuncAddr {
+            return Ok(Callee::Pointer(pointer));
+        }
+        self.function.remove(pointer);
+        Ok(Callee::Direct(self.function[pointer].immediate()))
+    }
+
+    /// Reads the arguments, and gives the least alignment that the pointers among them state.
+    fn arguments(&mut self, arguments: &mut Values) -> Result<Option<u8>> {
+        self.cursor.expect(b'(')?;
+        let mut least = None;
+        if self.cursor.eat(b')') {
+            return Ok(least);
+        }
+        loop {
+            let ty = self.ty()?;
+            let has_attributes =
+                self.cursor.peek().is_ascii_alphabetic() || self.cursor.peek() == b'"';
+            let align = if has_attributes { self.parameter_attributes()?.align } else { None };
+            if matches!(ty, Ty::Plain(ty) if ty.is_ptr()) {
+                least = Some(align.unwrap_or(0).min(least.unwrap_or(u8::MAX)));
+            }
+            self.members(ty, arguments)?;
+            if arguments.len() >= Function::MAX_OPERANDS {
+                return Err(unsupported("a call with 65535 arguments or more"));
+            }
+            if !self.cursor.eat(b',') {
+                return self.cursor.expect(b')').map(|()| least);
+            }
+        }
+    }
+
+    /// Passes function attributes and operand bundles.
+    #[inline]
+    fn skip_call_attributes(&mut self) -> Result<()> {
+        loop {
+            match self.cursor.peek() {
+                b',' | b'%' => return Ok(()),
+                b'#' if self.cursor.short_number(1).is_some() => {}
+                b'[' => self.cursor.skip()?,
+                b'"' if self.cursor.line == self.line => drop(self.string_attribute()?),
+                _ if self.cursor.line == self.line
+                    && is_call_attribute(self.cursor.peek_word()) =>
+                {
+                    self.cursor.word();
+                    self.cursor.skip_parentheses()?;
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    pub(super) fn emit_call(
+        &mut self,
+        opcode: Opcode,
+        callee: impl Immediate,
+        result: Ty,
+        operands: &[Value],
+    ) -> Result<Local> {
+        let call = self.emit_with(opcode, callee, Type::VOID, operands);
+        let results: Values = (self.types.members(result)?.iter().zip(0u32..))
+            .map(|(member, index)| self.emit_with(Opcode::CallResult, index, member.0, &[call]))
+            .collect();
+        self.bundle(result, &results)
+    }
+
+    /// Declares a function of the math library.
+    pub(super) fn library_function(&mut self, name: &str) -> Result<FuncRef> {
+        let functions = &self.module.functions;
+        let mut declared = self.outline.library.iter();
+        if let Some(&function) = declared.find(|&&function| functions[function].name == name) {
+            return Ok(function);
+        }
+        if !mathlib::has(name) {
+            return Err(Error::new(format!("the math library has no `{name}`")));
+        }
+        let function = self.module.declare_function(name, FunctionKind::Function);
+        self.module.functions[function].location = self.line;
+        self.outline.library.push(function);
+        Ok(function)
+    }
+
+    /// Applies a function of the math library to each lane. The first operand's type picks it.
+    pub(super) fn library_call(
+        &mut self,
+        name: &str,
+        ty: Type,
+        operands: &[Value],
+    ) -> Result<Value> {
+        let widen = |ty: Type| if ty == Type::BF16 { Type::F32 } else { ty };
+        let kind = widen(operands.first().map_or(ty, |&first| self.type_of(first)).lane());
+        let function = self.library_function(&format!("__ocml_{name}_{kind}"))?;
+        let mut lanes = Values::new();
+        for index in 0..ty.lanes() {
+            let mut arguments = Values::new();
+            for &operand in operands {
+                let lane = self.lane(operand, index);
+                arguments.push(self.convert_float(lane, widen(self.type_of(lane))));
+            }
+            let call = self.emit_with(Opcode::Call, function, Type::VOID, &arguments);
+            let result = self.emit(Opcode::CallResult, widen(ty.lane()), &[call]);
+            lanes.push(self.convert_float(result, ty.lane()));
+        }
+        Ok(self.vector(ty, &lanes))
+    }
+
+    /// Widens or narrows a float to `ty`.
+    pub(super) fn convert_float(&mut self, x: Value, ty: Type) -> Value {
+        match self.type_of(x) {
+            from if from == ty => x,
+            from if from.bits() < ty.bits() => self.emit(Opcode::Fpromote, ty, &[x]),
+            _ => self.emit(Opcode::Fdemote, ty, &[x]),
+        }
+    }
+}
+
+/// Whether a word after a call, on its line, is not the start of another instruction.
+fn is_call_attribute(word: &[u8]) -> bool {
+    let starts_instruction = matches!(
+        word,
+        b"ret" | b"br" | b"switch" | b"unreachable" | b"store" | b"fence" | b"call" | b"tail"
+    );
+    !word.is_empty() && !starts_instruction
+}

@@ -1,0 +1,156 @@
+//! Appends instructions to the current block. Types are left to the verifier.
+
+use super::{Reader, Values, floats};
+use crate::ir::{Flags, Immediate, IntCC, Opcode, Type, Value};
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn type_of(&self, value: Value) -> Type {
+        self.function[value].ty
+    }
+
+    #[inline]
+    pub(super) fn emit_with(
+        &mut self,
+        opcode: Opcode,
+        immediate: impl Immediate,
+        ty: Type,
+        operands: &[Value],
+    ) -> Value {
+        let inst = self.function.make(opcode, ty, immediate.to_bits(), operands);
+        self.function[inst].location = self.line;
+        self.function.append(self.block, inst);
+        inst
+    }
+
+    #[inline]
+    pub(super) fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Value {
+        self.emit_with(opcode, 0u64, ty, operands)
+    }
+
+    /// An instruction whose type is that of its first operand.
+    #[inline]
+    pub(super) fn apply<const N: usize>(&mut self, opcode: Opcode, operands: [Value; N]) -> Value {
+        self.emit(opcode, self.type_of(operands[0]), &operands)
+    }
+
+    /// [`Self::apply`] with flags.
+    #[inline]
+    pub(super) fn apply_flagged<const N: usize>(
+        &mut self,
+        opcode: Opcode,
+        flags: Flags,
+        operands: [Value; N],
+    ) -> Value {
+        let inst = self.apply(opcode, operands);
+        self.function[inst].flags = flags;
+        inst
+    }
+
+    /// An instruction whose second operand is an integer constant.
+    pub(super) fn apply_constant(&mut self, opcode: Opcode, x: Value, y: u64) -> Value {
+        let y = self.constant(self.type_of(x), y);
+        self.apply(opcode, [x, y])
+    }
+
+    pub(super) fn compare(&mut self, condition: IntCC, x: Value, y: Value) -> Value {
+        self.emit_with(Opcode::Icmp, condition, self.type_of(x).with_lane(Type::I1), &[x, y])
+    }
+
+    pub(super) fn select(&mut self, condition: Value, x: Value, y: Value) -> Value {
+        self.emit(Opcode::Select, self.type_of(x), &[condition, x, y])
+    }
+
+    pub(super) fn undef(&mut self, ty: Type) -> Value {
+        self.function.make(Opcode::Undef, ty, 0, &[])
+    }
+
+    /// The same bits in every lane.
+    #[inline]
+    pub(super) fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let lane = self.function.make_constant(ty.lane(), bits);
+        if ty.is_vector() { self.splat(lane, ty) } else { lane }
+    }
+
+    /// The same number in every lane of a float type.
+    pub(super) fn float_constant(&mut self, ty: Type, value: f64) -> Value {
+        self.constant(ty, if ty.is_float() { floats::narrow(value, ty) } else { 0 })
+    }
+
+    /// A scalar in as many lanes as `shape` has. A vector is unchanged.
+    pub(super) fn splat(&mut self, x: Value, shape: Type) -> Value {
+        if !shape.is_vector() || self.type_of(x).is_vector() {
+            return x;
+        }
+        let lanes = Values::from_elem(x, shape.lanes() as usize);
+        self.emit(Opcode::Vector, shape.with_lane(self.type_of(x)), &lanes)
+    }
+
+    /// A vector of the lanes, or the only one.
+    pub(super) fn vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
+        if let [only] = *lanes { only } else { self.emit(Opcode::Vector, ty, lanes) }
+    }
+
+    /// A lane of a vector. A scalar is its own only lane.
+    pub(super) fn lane(&mut self, x: Value, index: u32) -> Value {
+        let ty = self.type_of(x);
+        if !ty.is_vector() {
+            return x;
+        }
+        let index = self.constant(Type::I32, index.into());
+        self.emit(Opcode::ExtractLane, ty.lane(), &[x, index])
+    }
+
+    /// The first lanes of `x`, then unspecified ones if it has too few.
+    pub(super) fn with_lane_count(&mut self, x: Value, count: u32) -> Value {
+        let from = self.type_of(x);
+        let Some(ty) = from.by(count).filter(|&ty| ty != from) else { return x };
+        let lanes: Values = (0..count)
+            .map(|at| if at < from.lanes() { self.lane(x, at) } else { self.undef(ty.lane()) })
+            .collect();
+        self.vector(ty, &lanes)
+    }
+
+    pub(super) fn bitcast(&mut self, x: Value, ty: Type) -> Value {
+        if self.type_of(x) == ty { x } else { self.emit(Opcode::Bitcast, ty, &[x]) }
+    }
+
+    /// An integer with lanes as wide as `lane`, widened by `extend` if they are narrower.
+    #[inline]
+    pub(super) fn resize(&mut self, x: Value, lane: Type, extend: Opcode) -> Value {
+        let from = self.type_of(x);
+        let ty = from.with_lane(lane);
+        if from == ty {
+            x
+        } else if from.lane_bits() < ty.lane_bits() {
+            self.emit(extend, ty, &[x])
+        } else if let Some(bits) = self.function.constant(x).filter(|_| from.is_int()) {
+            self.constant(ty, bits)
+        } else {
+            self.emit(Opcode::Ireduce, ty, &[x])
+        }
+    }
+
+    /// A pointer some bytes further into its object.
+    pub(super) fn displace(&mut self, pointer: Value, bytes: u64) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
+        let offset = self.constant(self.type_of(pointer).as_int(), bytes);
+        self.apply_flagged(Opcode::PtrAdd, Flags::NSW.with(Flags::NUW), [pointer, offset])
+    }
+
+    pub(super) fn space_cast(&mut self, pointer: Value, ty: Type) -> Value {
+        if self.type_of(pointer) == ty {
+            pointer
+        } else {
+            self.emit(Opcode::SpaceCast, ty, &[pointer])
+        }
+    }
+}
+
+/// A constant's bits as a signed number.
+pub fn signed(bits: u64, ty: Type) -> i64 {
+    let unused = 64 - ty.lane_bits().clamp(1, 64);
+    (bits << unused) as i64 >> unused
+}
