@@ -1,14 +1,51 @@
-//! Register allocation.
+//! Register allocation: see `docs/register-allocation.md`.
+//!
+//! Liveness is found for each dword and copies are coalesced into webs. If a file's webs do not
+//! fit, some are spilled and all starts again. Otherwise regalloc2 places them.
 
-use super::code::{Budget, Code};
+mod assign;
+mod batch;
+mod calls;
+mod checker;
+mod facts;
+mod file;
+mod flow;
+mod graph;
+mod liveness;
+mod moves;
+mod occupancy;
+#[cfg(test)]
+pub(super) mod random;
+mod reload;
+mod rewrite;
+mod segments;
+mod spill;
+#[cfg(test)]
+mod tests;
+mod webs;
+
+use assign::{Assignment, Room, Usage};
+use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
+use file::File;
+use liveness::Liveness;
+use moves::{Mover, Reserves};
+use rewrite::Rewriter;
+use spill::Spiller;
+use webs::Webs;
+
+use super::code::{Budget, Code, Scratch, convention};
+use crate::isa::{Inst, Operand};
+use crate::target::Features;
 use crate::{Error, Result, Target};
 
 /// What a function uses once it is allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Allocation {
-    /// One more than the highest SGPR, leaving `vcc` out. The aligned pair from here up is never
-    /// live between instructions, and is within the target's limit.
+    /// One more than the highest SGPR, leaving `vcc` out.
     pub sgprs: u32,
+    /// The first of an aligned pair of SGPRs that is not live at any branch. It may lie past
+    /// `sgprs`, and is within the target's limit.
+    pub spare_sgprs: u32,
     pub vgprs: u32,
     pub agprs: u32,
     pub uses_vcc: bool,
@@ -30,14 +67,47 @@ pub enum Outcome {
     NeedsScratch,
 }
 
+/// How one file has fared.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    usage: Usage,
+    /// The most registers that one call must save.
+    saved_by_calls: u32,
+    /// How far below its size the pressure must be brought, since webs never pack perfectly.
+    margin: u32,
+}
+
 /// The allocator's memory, kept from one function to the next.
 #[derive(Default)]
-pub struct Allocator {}
+pub struct Allocator {
+    liveness: Liveness,
+    webs: Webs,
+    assignment: Assignment,
+    spiller: Spiller,
+    saves: Saves,
+    rewriter: Rewriter,
+    files: [Progress; 3],
+    spare_insts: Vec<Inst>,
+}
 
 impl Allocator {
     /// Replaces virtual registers with physical ones.
-    pub fn run(&mut self, _code: &mut Code, _target: &Target, _budget: Budget) -> Result<Outcome> {
-        Err(Error::new("register allocation is not available"))
+    pub fn run(&mut self, code: &mut Code, target: &Target, budget: Budget) -> Result<Outcome> {
+        self.spiller.reset();
+        self.files = Default::default();
+        loop {
+            self.liveness.compute(code, target);
+            self.webs.build(code, &mut self.liveness, target);
+            self.assignment.reset(&self.webs);
+            self.saves.clear();
+            let Some(room) = self.first_overfull(code, target, budget)? else {
+                return Ok(self.finish(code, target));
+            };
+            self.spill(code, target, budget, &room)?;
+            if self.spiller.scratch_dwords != 0 && code.frame.scratch == Scratch::Absent {
+                return Ok(Outcome::NeedsScratch);
+            }
+        }
     }
 
     /// Like [`Self::run`], and then has an independent checker prove the result right.
@@ -47,6 +117,163 @@ impl Allocator {
         target: &Target,
         budget: Budget,
     ) -> Result<Outcome> {
-        self.run(code, target, budget)
+        checker::check(code, target, |code| self.run(code, target, budget))
+    }
+
+    /// Assigns the files in turn, up to the first whose webs do not fit.
+    fn first_overfull(
+        &mut self,
+        code: &Code,
+        target: &Target,
+        budget: Budget,
+    ) -> Result<Option<Room>> {
+        for file in File::ALL {
+            if file == File::Accumulator && !self.has_accumulators() {
+                self.files[file as usize] = Progress::default();
+                break;
+            }
+            let registers = self.registers(file, code, target, budget);
+            let pressure = registers.start
+                + self.spiller.pressure(&self.webs, &self.liveness, file, registers.start);
+            let harmless = facts::harmless(file, pressure, target).min(registers.end);
+            let room = Room { file, registers, harmless, mask_dwords: target.mask_dwords() };
+            if pressure > room.registers.end {
+                return Ok(Some(room));
+            }
+            let progress = &mut self.files[file as usize];
+            progress.usage = self.assignment.assign(&self.webs, &self.liveness, &room)?;
+            if !progress.usage.fits {
+                progress.margin = (2 * progress.margin).max(room.registers.end - pressure + 1);
+                return Ok(Some(room));
+            }
+            progress.saved_by_calls =
+                self.saves.add(file, &self.webs, &self.assignment.registers, &self.liveness);
+        }
+        Ok(None)
+    }
+
+    fn has_accumulators(&self) -> bool {
+        self.webs.webs.iter().any(|web| web.file == File::Accumulator)
+    }
+
+    /// Where AGPRs are not first-class, their values pass through a VGPR.
+    fn vgprs_for_moves(&self, target: &Target) -> u32 {
+        let are_second_class = target.has(Features::AGPRS) && !target.has(Features::UNIFIED_AGPRS);
+        u32::from(are_second_class && self.has_accumulators())
+    }
+
+    /// How many VGPRs it takes to hold the spilled and saved SGPRs.
+    fn lane_vgprs(&self, target: &Target) -> u32 {
+        let lanes = self.spiller.lanes + self.files[File::Scalar as usize].saved_by_calls;
+        lanes.div_ceil(target.wave_size())
+    }
+
+    /// The registers of a file that webs may get.
+    fn registers(
+        &self,
+        file: File,
+        code: &Code,
+        target: &Target,
+        budget: Budget,
+    ) -> std::ops::Range<u32> {
+        let unified = target.has(Features::UNIFIED_AGPRS);
+        let vgprs = budget.vgprs.min(File::MOST_REGISTERS);
+        match file {
+            // One aligned pair stays free, for scratch addresses and long branches.
+            File::Scalar => {
+                let end = budget.sgprs.min(target.addressable_sgprs()).saturating_sub(2) & !1;
+                code.frame.reserved_sgprs..end.max(code.frame.reserved_sgprs)
+            }
+            File::Vector => {
+                0..vgprs.saturating_sub(self.lane_vgprs(target) + self.vgprs_for_moves(target))
+            }
+            File::Accumulator if unified => 0..(budget.vgprs - vgprs).min(File::MOST_REGISTERS),
+            File::Accumulator if target.has(Features::AGPRS) => 0..vgprs,
+            File::Accumulator => 0..0,
+        }
+    }
+
+    fn spill(
+        &mut self,
+        code: &mut Code,
+        target: &Target,
+        budget: Budget,
+        room: &Room,
+    ) -> Result<()> {
+        let file = room.file;
+        let to_accumulators = file == File::Vector
+            && !self.registers(File::Accumulator, code, target, budget).is_empty();
+        let limit = (room.registers.len() as u32).saturating_sub(self.files[file as usize].margin);
+        if !self.spiller.choose(code, &self.webs, file, limit, to_accumulators.then_some(target))
+            && !self.spiller.choose_all(&self.webs, file)
+        {
+            let (count, name) = (room.registers.len(), file.name());
+            let message = format!("one instruction needs more than the {count} {name} on offer");
+            return Err(Error::new(message).with_help(format!("allow more {name}")));
+        }
+        self.spiller.house(code, &self.webs, to_accumulators);
+        reload::rewrite(code, &self.webs, &mut self.spiller, target, &mut self.spare_insts);
+        Ok(())
+    }
+
+    /// Lays out the frame and writes the final instructions.
+    fn finish(&mut self, code: &mut Code, target: &Target) -> Outcome {
+        let [scalar, vector, accumulator] = self.files;
+        let has_calls = !self.liveness.wishes.calls.is_empty();
+        let lane_vgprs = self.lane_vgprs(target);
+        let sgprs =
+            scalar.usage.top.max(if has_calls { convention::RETURN_ADDRESS + 2 } else { 0 });
+        let reserves = Reserves {
+            sgpr_pair: sgprs.next_multiple_of(2),
+            lane_vgprs: vector.usage.top,
+            vgpr: vector.usage.top + lane_vgprs,
+            slots: code.frame.size.next_multiple_of(4),
+        };
+        self.rewriter.prepare(code, &self.webs, &self.assignment.registers);
+        if code.frame.is_callee {
+            let end = reserves.vgpr + self.vgprs_for_moves(target);
+            let lanes = (reserves.lane_vgprs..end).map(|number| Operand::vgpr(number, 1));
+            let results = self.liveness.wishes.whole_wave_results.iter().copied();
+            self.rewriter.keep_for_caller(lanes.chain(results));
+        }
+        let saved = vector.saved_by_calls + accumulator.saved_by_calls + lane_vgprs;
+        let area = SaveArea {
+            lane: self.spiller.lanes,
+            slot: self.spiller.scratch_dwords,
+            lane_vgprs,
+            callers_slot: self.spiller.scratch_dwords + if has_calls { saved } else { 0 },
+        };
+        let slots = area.callers_slot + self.rewriter.callers_registers.len() as u32;
+        if slots != 0 {
+            if code.frame.scratch == Scratch::Absent {
+                return Outcome::NeedsScratch;
+            }
+            code.frame.size = reserves.slots + 4 * slots;
+        }
+        if has_calls {
+            code.frame.size = code.frame.size.next_multiple_of(FRAME_ALIGNMENT);
+        }
+
+        self.spare_insts.clear();
+        let mut mover = Mover::new(&mut self.spare_insts, target, code.frame, reserves);
+        self.rewriter.run(code, &mut mover, &self.saves, area);
+        let used_sgpr_pair = mover.used_sgpr_pair;
+        let allocation = Allocation {
+            sgprs: if used_sgpr_pair { reserves.sgpr_pair + 2 } else { sgprs },
+            spare_sgprs: reserves.sgpr_pair,
+            vgprs: reserves.vgpr + self.vgprs_for_moves(target),
+            agprs: accumulator.usage.top,
+            uses_vcc: scalar.usage.uses_vcc,
+            spilled_sgprs: self.spiller.lanes,
+            spilled_vgprs: self.spiller.scratch_dwords,
+            webs: self.files.iter().map(|file| file.usage.free_webs).sum(),
+            webs_placed_by_regalloc2: self
+                .files
+                .iter()
+                .map(|file| file.usage.placed_by_regalloc2)
+                .sum(),
+        };
+        std::mem::swap(&mut code.insts, &mut self.spare_insts);
+        Outcome::Done(allocation)
     }
 }

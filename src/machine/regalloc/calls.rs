@@ -1,0 +1,133 @@
+//! Calls and returns. The caller saves what is live across a call, in its active lanes. The callee
+//! keeps the inactive lanes of every VGPR, so it saves those of the few that it writes whole.
+
+use super::file::File;
+use super::liveness::Liveness;
+use super::moves::Mover;
+use super::webs::Webs;
+use crate::isa::{Kind, Op, Operand, sgpr};
+use crate::machine::code::convention::RETURN_ADDRESS;
+
+/// Frames that are followed by another are a multiple of this size.
+pub const FRAME_ALIGNMENT: u32 = 16;
+
+/// The registers that are live across each call.
+#[derive(Default)]
+pub struct Saves {
+    /// The call's number, the file and the register, in that order.
+    entries: Vec<(u32, File, u32)>,
+}
+
+impl Saves {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    /// Adds the registers of one file, and returns the most that one call needs.
+    pub fn add(&mut self, file: File, webs: &Webs, registers: &[u32], liveness: &Liveness) -> u32 {
+        let calls = &liveness.wishes.calls;
+        if calls.is_empty() {
+            return 0;
+        }
+        for (index, _) in webs.webs.iter().enumerate().filter(|(_, web)| web.file == file) {
+            for span in webs.spans(index) {
+                let first = calls.partition_point(|&call| call < span.start);
+                let crossed = (first..calls.len()).take_while(|&call| calls[call] + 1 < span.end);
+                self.entries
+                    .extend(crossed.map(|call| (call as u32, file, registers[index] + span.dword)));
+            }
+        }
+        self.entries.sort_unstable();
+        let groups = self.entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
+        groups.filter(|group| group[0].1 == file).map(<[_]>::len).max().unwrap_or(0) as u32
+    }
+
+    fn of(&self, call: u32) -> &[(u32, File, u32)] {
+        let [start, end] =
+            [call, call + 1].map(|call| self.entries.partition_point(|at| at.0 < call));
+        &self.entries[start..end]
+    }
+}
+
+/// Where saved registers go, and what else a call must know of the frame.
+#[derive(Clone, Copy)]
+pub struct SaveArea {
+    /// The first lane slot and scratch slot for calls.
+    pub lane: u32,
+    pub slot: u32,
+    /// How many VGPRs hold lane slots.
+    pub lane_vgprs: u32,
+    /// The first scratch slot for the caller's inactive lanes.
+    pub callers_slot: u32,
+}
+
+/// Calls the function whose address is in `callee`.
+pub fn call(
+    mover: &mut Mover,
+    saves: &Saves,
+    number: u32,
+    area: SaveArea,
+    callee: Operand,
+    location: u32,
+) {
+    let entries = saves.of(number);
+    let (scalars, vectors) = entries.split_at(entries.partition_point(|at| at.1 == File::Scalar));
+    let lane_vgprs = mover.reserves.lane_vgprs..mover.reserves.lane_vgprs + area.lane_vgprs;
+    let runs = |entries: &[(u32, File, u32)]| {
+        let runs =
+            entries.chunk_by(|a, b| (a.1, a.2 + 1) == (b.1, b.2)).flat_map(|run| run.chunks(4));
+        runs.map(|run| Operand::new(run[0].1.physical(), run[0].2, run.len() as u8))
+            .collect::<Vec<_>>()
+    };
+    let (scalars, mut vectors) = (runs(scalars), runs(vectors));
+    vectors.extend(lane_vgprs.map(|register| Operand::vgpr(register, 1)));
+
+    transfer(mover, &scalars, Kind::Sgpr, area.lane, true);
+    transfer(mover, &vectors, Kind::Vgpr, area.slot, true);
+    move_frame(mover, Op::SAddU32);
+    mover.push(Op::SSwappcB64, &[Operand::sgpr(RETURN_ADDRESS, 2), callee]);
+    mover.locate_last(location);
+    mover.forget();
+    move_frame(mover, Op::SSubU32);
+    transfer(mover, &vectors, Kind::Vgpr, area.slot, false);
+    transfer(mover, &scalars, Kind::Sgpr, area.lane, false);
+}
+
+/// Saves or restores the inactive lanes of registers. It destroys SCC.
+pub fn keep_callers_lanes(mover: &mut Mover, registers: &[Operand], area: SaveArea, is_save: bool) {
+    if registers.is_empty() {
+        return;
+    }
+    let exec = Operand::sgpr(sgpr::EXEC, mover.target.mask_dwords());
+    let invert = if exec.dwords == 1 { Op::SNotB32 } else { Op::SNotB64 };
+    mover.push(invert, &[exec, exec]);
+    // VGPRs come first, and so are saved first and restored last: AGPRs may pass through one.
+    let (vgprs, agprs) = registers.split_at(registers.partition_point(|at| at.kind == Kind::Vgpr));
+    let mut parts = [(vgprs, area.callers_slot), (agprs, area.callers_slot + vgprs.len() as u32)];
+    if !is_save {
+        parts.reverse();
+    }
+    for (part, slot) in parts {
+        transfer(mover, part, Kind::Vgpr, slot, is_save);
+    }
+    mover.push(invert, &[exec, exec]);
+}
+
+fn transfer(mover: &mut Mover, registers: &[Operand], kind: Kind, mut slot: u32, is_save: bool) {
+    for &run in registers {
+        let home = Operand::new(kind, File::FIRST_SLOT + slot, run.dwords);
+        if is_save {
+            mover.copy(home, run)
+        } else {
+            mover.copy(run, home)
+        }
+        slot += u32::from(run.dwords);
+    }
+}
+
+fn move_frame(mover: &mut Mover, op: Op) {
+    if let Some(base) = mover.frame.base.filter(|_| mover.frame.size != 0) {
+        let base = Operand::sgpr(base, 1);
+        mover.push(op, &[base, base, mover.constant(mover.frame.size)]);
+    }
+}

@@ -1,0 +1,55 @@
+//! Which points each physical register of one file is taken at.
+
+use super::webs::Span;
+
+/// One bit for each register and point. A row holds 64 points of every register, so that a search
+/// across the file stays within a few cache lines.
+#[derive(Default)]
+pub struct Occupancy {
+    words: Vec<u64>,
+    registers: usize,
+}
+
+impl Occupancy {
+    pub fn reset(&mut self, registers: u32, points: u32) {
+        self.registers = registers as usize;
+        self.words.clear();
+        self.words.resize(self.registers * (points as usize / 64 + 1), 0);
+    }
+
+    #[inline]
+    pub fn take(&mut self, register: u32, start: u32, end: u32) {
+        let mut index = start as usize / 64 * self.registers + register as usize;
+        let mut bits = !0 << (start % 64);
+        for _ in start / 64..end / 64 {
+            self.words[index] |= bits;
+            (index, bits) = (index + self.registers, !0);
+        }
+        self.words[index] |= bits & !(!0 << (end % 64));
+    }
+
+    /// The first point in `start..end` at which the run of registers is wholly free (if `FREE`)
+    /// or is not; failing that, `end`.
+    #[inline]
+    pub fn next<const FREE: bool>(&self, register: u32, dwords: u32, start: u32, end: u32) -> u32 {
+        let (mut row, mut wanted) = (start / 64, !0 << (start % 64));
+        while row * 64 < end {
+            let first = row as usize * self.registers + register as usize;
+            let taken = self.words[first..first + dwords as usize].iter().fold(0, |a, b| a | b);
+            let found = wanted & if FREE { !taken } else { taken };
+            if found != 0 {
+                return end.min(row * 64 + found.trailing_zeros());
+            }
+            (row, wanted) = (row + 1, !0);
+        }
+        end
+    }
+
+    /// Whether a web can start at `register`, dword by dword.
+    #[inline]
+    pub fn fits(&self, register: u32, spans: &[Span]) -> bool {
+        spans.iter().all(|span| {
+            self.next::<false>(register + span.dword, 1, span.start, span.end) == span.end
+        })
+    }
+}
