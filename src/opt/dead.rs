@@ -1,0 +1,120 @@
+//! Removes the instructions and block parameters that no effect depends on, and copies.
+
+use cranelift_entity::EntityRef;
+
+use super::alias::may_write;
+use super::induction::argument;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Function, Opcode, Traits, Value};
+
+/// Turns an instruction or a detached parameter into a copy of another value: a `bitcast` to its
+/// own type. This replaces all of its uses without finding them.
+pub(super) fn make_copy(func: &mut Function, inst: Value, source: Value) {
+    (func[inst].opcode, func[inst].bits) = (Opcode::Bitcast, 0);
+    func[inst].flags = crate::ir::Flags::NONE;
+    func.set_operands(inst, &[source]);
+}
+
+#[inline]
+fn copied(func: &Function, value: Value) -> Option<Value> {
+    let source = (func[value].opcode == Opcode::Bitcast).then(|| func.operands(value)[0])?;
+    (func[source].ty == func[value].ty).then_some(source)
+}
+
+/// The value behind any copies. Shortens the way for next time.
+#[inline]
+pub(super) fn original(func: &mut Function, mut value: Value) -> Value {
+    while let Some(source) = copied(func, value) {
+        let further = copied(func, source).unwrap_or(source);
+        func.operands_mut(value)[0] = further;
+        value = further;
+    }
+    value
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sweeper {
+    /// For each live value, its uses; an effect counts as one.
+    uses: Vec<u32>,
+    work: Vec<Value>,
+}
+
+impl Sweeper {
+    /// The uses that the value had at the last run.
+    #[inline]
+    pub fn uses(&self, value: Value) -> u32 {
+        self.uses.get(value.index()).copied().unwrap_or(0)
+    }
+
+    pub fn run(&mut self, func: &mut Function, cfg: &Cfg) {
+        self.uses.clear();
+        self.uses.resize(func.value_count(), 0);
+        for &block in cfg.order() {
+            for inst in func.insts(block) {
+                let opcode = func[inst].opcode;
+                if may_write(func, inst)
+                    || opcode.is(Traits::TERMINATOR)
+                    || opcode == Opcode::CallResult
+                {
+                    self.mark(inst);
+                }
+            }
+        }
+        while let Some(value) = self.work.pop() {
+            self.mark_inputs(func, cfg, value);
+        }
+        for &block in cfg.order() {
+            let mut next = func.first_inst(block);
+            while let Some(inst) = next {
+                next = func.next_inst(inst);
+                if self.uses(inst) == 0 {
+                    func.remove(inst);
+                }
+            }
+            if block == func.entry() || func.params(block).iter().all(|&param| self.uses(param) > 0)
+            {
+                continue;
+            }
+            for from in cfg.predecessors(block) {
+                let mut list = func.edges(from.block)[from.edge as usize].arguments;
+                let mut kept = 0;
+                for index in 0..func.params(block).len() {
+                    let live = self.uses(func.params(block)[index]) > 0;
+                    let arguments = list.as_mut_slice(&mut func.lists);
+                    arguments[kept] = arguments[index];
+                    kept += usize::from(live);
+                }
+                list.truncate(kept, &mut func.lists);
+                func.edges_mut(from.block).0[from.edge as usize].arguments = list;
+            }
+            func.retain_params(block, |param| self.uses(param) > 0);
+        }
+    }
+
+    #[inline]
+    fn mark(&mut self, value: Value) {
+        self.uses[value.index()] += 1;
+        if self.uses[value.index()] == 1 {
+            self.work.push(value);
+        }
+    }
+
+    #[inline]
+    fn mark_inputs(&mut self, func: &mut Function, cfg: &Cfg, value: Value) {
+        for index in 0..func.operands(value).len() {
+            let operand = original(func, func.operands(value)[index]);
+            func.operands_mut(value)[index] = operand;
+            self.mark(operand);
+        }
+        let (Opcode::Param, Some(block)) = (func[value].opcode, func.block_of(value)) else {
+            return;
+        };
+        for &from in cfg.predecessors(block) {
+            let source = original(func, argument(func, from, value));
+            let (mut list, index) =
+                (func.edges(from.block)[from.edge as usize].arguments, func[value].bits);
+            list.as_mut_slice(&mut func.lists)[index as usize] = source;
+            self.mark(source);
+        }
+    }
+}
