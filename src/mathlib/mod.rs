@@ -1,15 +1,92 @@
 //! The math library: the C math functions under the names of AMD's device library, such as
-//! `__ocml_sin_f32`, written in `.wlir`.
+//! `__ocml_sin_f32`. Only the functions that a module calls are parsed.
+//!
+//! The `.wlir` files here hold definitions between blank lines, named without the `__ocml_`.
+//! A name that starts with `_` is a helper. In a definition whose name ends in `$`, that
+//! character stands for the width of the float. `f16` functions that approximate go through `f32`.
+//! Each polynomial is the truncated Chebyshev series of what its comment describes.
 
-use crate::Result;
-use crate::ir::Module;
+mod catalog;
+
+use cranelift_entity::EntityRef;
+
+use crate::ir::{self, FuncRef, Function, Global, Immediate, Module, Opcode, Value};
+use crate::{Error, Result};
+
+const PREFIX: &str = "__ocml_";
+/// Keeps what the library adds apart from the module's own names.
+const HELPER_PREFIX: &str = "__ocml.";
 
 /// Whether the library has a function of this name.
 pub fn has(name: &str) -> bool {
-    name.starts_with("__ocml_")
+    public_name(name).is_some_and(|name| catalog::find(name).is_some())
+}
+
+fn public_name(name: &str) -> Option<&str> {
+    name.strip_prefix(PREFIX).filter(|name| !name.starts_with('_'))
 }
 
 /// Gives bodies to the library's functions that `module` declares.
-pub fn link(_module: &mut Module) -> Result<()> {
+pub fn link(module: &mut Module) -> Result<()> {
+    let mut wanted = Vec::new();
+    let mut names = Vec::new();
+    for (function, declared) in module.functions.iter().filter(|entry| entry.1.block_count() == 0) {
+        let Some(name) = public_name(&declared.name) else { continue };
+        if catalog::find(name).is_none() {
+            let message = format!("the math library has no `{}`", declared.name);
+            return Err(Error::new(message).at_line(declared.location));
+        }
+        if names.iter().any(|known| known == name) {
+            let message = format!("`{}` is declared twice", declared.name);
+            return Err(Error::new(message).at_line(declared.location));
+        }
+        wanted.push(function);
+        names.push(name.to_owned());
+    }
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let mut library = Module::default();
+    ir::parse(&catalog::text(names), &mut library)?;
+
+    // The text starts with the wanted functions, in order. The others follow the module's own.
+    let first_helper = module.functions.len();
+    let place = |function: FuncRef| match wanted.get(function.index()) {
+        Some(&declared) => declared,
+        None => FuncRef::new(first_helper + function.index() - wanted.len()),
+    };
+    let first_global = module.globals.len();
+    for (_, mut global) in std::mem::take(&mut library.globals) {
+        global.name.insert_str(0, HELPER_PREFIX);
+        global.location = 0;
+        module.globals.push(global);
+    }
+    for (index, mut function) in std::mem::take(&mut library.functions) {
+        relocate(&mut function, place, first_global);
+        if let Some(declared) = module.functions.get_mut(place(index)) {
+            std::mem::swap(&mut function.name, &mut declared.name);
+            function.location = declared.location;
+            *declared = function;
+        } else {
+            function.name.insert_str(0, HELPER_PREFIX);
+            module.functions.push(function);
+        }
+    }
     Ok(())
+}
+
+/// Renumbers what a function refers to, and drops its lines, which are not the user's.
+fn relocate(function: &mut Function, place: impl Fn(FuncRef) -> FuncRef, first_global: usize) {
+    function.location = 0;
+    for value in (0..function.value_count()).map(Value::new) {
+        let inst = &mut function[value];
+        inst.location = 0;
+        inst.bits = match inst.opcode {
+            Opcode::Call => place(inst.immediate()).to_bits(),
+            Opcode::GlobalAddr => {
+                Global::new(first_global + inst.immediate::<Global>().index()).to_bits()
+            }
+            _ => inst.bits,
+        };
+    }
 }
