@@ -157,6 +157,40 @@ impl Liveness {
         }
     }
 
+    /// Whether a cell is live at the end of a block.
+    #[inline]
+    pub fn leaves_block(&mut self, code: &Code, cell: usize, block: usize) -> bool {
+        self.writes[cell].first_exposed != NONE
+            && self.segments.covers(cell, block_points(code, block as u32).1 - 1)
+    }
+
+    /// Counts the vector and the scalar dwords that are live at the end of each block.
+    pub fn count_leaving(&self, code: &Code, counts: &mut Vec<[i32; 2]>) {
+        counts.clear();
+        counts.resize(code.blocks.len() + 1, [0; 2]);
+        let ends_by = |point| {
+            let (mut low, mut high) = (0, code.blocks.len());
+            while low < high {
+                let middle = low.midpoint(high);
+                if block_points(code, middle as u32).1 <= point {
+                    low = middle + 1
+                } else {
+                    high = middle
+                }
+            }
+            low
+        };
+        for &(cell, is_scalar) in &self.exposed {
+            for segment in self.segments.iter(cell as usize) {
+                counts[ends_by(segment.start)][usize::from(is_scalar)] += 1;
+                counts[ends_by(segment.end)][usize::from(is_scalar)] -= 1;
+            }
+        }
+        for block in 1..counts.len() {
+            counts[block] = [0, 1].map(|file| counts[block - 1][file] + counts[block][file]);
+        }
+    }
+
     /// The first cell of a virtual operand.
     #[inline]
     pub fn cell(&self, operand: Operand) -> usize {

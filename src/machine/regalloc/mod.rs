@@ -27,7 +27,7 @@ mod webs;
 use assign::{Assignment, Room, Usage};
 use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
 use file::File;
-use liveness::Liveness;
+pub(super) use liveness::Liveness;
 use moves::{Mover, Reserves};
 use rewrite::Rewriter;
 use spill::Spiller;

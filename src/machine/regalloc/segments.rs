@@ -74,6 +74,12 @@ impl Segments {
         (previous, current)
     }
 
+    /// Whether a cell is live at a point.
+    pub fn covers(&mut self, cell: usize, point: u32) -> bool {
+        let (_, current) = self.seek(cell, point);
+        self.arena.get(current as usize).is_some_and(|segment| segment.start <= point)
+    }
+
     fn start(&self, cell: usize) -> Option<u32> {
         self.arena.get(self.cells[cell].head as usize).map(|segment| segment.start)
     }

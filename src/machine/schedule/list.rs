@@ -1,0 +1,266 @@
+//! List scheduling, from the top of a block, under a limit on registers.
+//!
+//! The pressure at each place of a starting order is known. The first node of that order that has
+//! not run can always go next. A later one may rise above it only if the pressure stays within the
+//! limit at every place that it passes. So the schedule never runs out of registers half way.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::graph::{Graph, NONE, Pressure};
+use super::order::Readers;
+
+/// The most places that a node may rise.
+const WINDOW: u32 = 512;
+/// Pressures are kept in 16 bits, to compare many at once. Beyond this they are all alike.
+const HIGHEST: i32 = 8192;
+
+/// A block to schedule.
+pub struct Job<'a> {
+    pub first: u32,
+    pub order: &'a [u32],
+    pub values: &'a Range<u32>,
+    pub on_entry: Pressure,
+    pub limit: Pressure,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    /// Its place in the starting order.
+    place: u32,
+    /// The edges that it still waits for; [`NONE`] once it has run.
+    needs: u32,
+    /// The cycle in which its operands are ready.
+    ready: u32,
+    /// The cycles from its start to the end of the block, at the least.
+    height: u32,
+    /// The next node that is held back until the same place.
+    next_held: u32,
+}
+
+#[derive(Default)]
+pub struct List {
+    states: Vec<State>,
+    /// For each file and place, the pressure once the starting order has run through that place.
+    profile: [Vec<i16>; 2],
+    /// Which files could go over their limit.
+    is_tight: [bool; 2],
+    /// For each value, the place of its last reader.
+    last_place: Vec<u32>,
+    /// For each place, the first node that may not rise until it has run.
+    held: Vec<u32>,
+    /// Nodes whose operands are ready: by height, then earliest place.
+    available: BinaryHeap<u64>,
+    /// Nodes that wait for time to pass: by cycle and place.
+    pending: BinaryHeap<Reverse<u64>>,
+    /// Copies that cost nothing, and so need no turn.
+    instant: Vec<u32>,
+    /// The first place that has not run.
+    cursor: u32,
+    live: Pressure,
+    now: u32,
+    matrix_free: u32,
+}
+
+impl List {
+    /// Calls `emit` with each node in its new order.
+    pub fn run(
+        &mut self,
+        graph: &Graph,
+        job: &Job,
+        readers: &mut Readers,
+        mut emit: impl FnMut(u32),
+    ) {
+        self.prepare(graph, job, readers);
+        for &node in job.order {
+            if self.states[(node - job.first) as usize].needs == 0 {
+                self.release(graph, job, node);
+            }
+        }
+        while let Some(node) = self.next(graph, job) {
+            let index = (node - job.first) as usize;
+            let place = self.states[index].place;
+            if let Some(blocker) = self.blocker(graph, job, node, place, readers) {
+                self.states[index].next_held =
+                    std::mem::replace(&mut self.held[blocker as usize], node);
+                continue;
+            }
+            emit(node);
+            self.count(graph, node, place, readers);
+            self.issue(graph, job, node);
+        }
+    }
+
+    fn prepare(&mut self, graph: &Graph, job: &Job, readers: &mut Readers) {
+        let nodes = &graph.nodes[job.first as usize..][..job.order.len()];
+        self.states.clear();
+        let mut most = job.on_entry;
+        self.states.extend(nodes.iter().map(|node| {
+            most = [0, 1].map(|file| most[file] + i32::from(node.defines[file]));
+            State { place: 0, needs: node.needs, ready: 0, height: 0, next_held: NONE }
+        }));
+        for (place, &node) in (0..).zip(job.order) {
+            self.states[(node - job.first) as usize].place = place;
+        }
+        for (index, node) in nodes.iter().enumerate().rev() {
+            // Nothing waits for a result that nothing reads, such as a store's.
+            let own = if node.defines == [0; 2] { 0 } else { node.timing.latency.into() };
+            let through = graph
+                .successors(job.first + index as u32)
+                .map(|edge| edge.latency + self.states[(edge.to - job.first) as usize].height);
+            self.states[index].height = through.fold(own, u32::max);
+        }
+        self.held.clear();
+        self.held.resize(nodes.len(), NONE);
+        (self.cursor, self.now, self.matrix_free, self.live) = (0, 0, 0, job.on_entry);
+        self.is_tight = [0, 1].map(|file| most[file] > job.limit[file]);
+        if self.is_tight == [false; 2] {
+            return;
+        }
+        readers.reset(graph, job.values);
+        self.last_place.resize(graph.values.len(), 0);
+        self.profile.iter_mut().for_each(Vec::clear);
+        let mut live = job.on_entry;
+        for (place, &node) in (0..).zip(job.order) {
+            readers.run(graph, node, |value, file| {
+                self.last_place[value as usize] = place;
+                live[file] -= 1;
+            });
+            for file in 0..2 {
+                live[file] += i32::from(graph.nodes[node as usize].defines[file]);
+                self.profile[file].push(live[file].min(HIGHEST) as i16);
+            }
+        }
+        readers.reset(graph, job.values);
+    }
+
+    /// Queues a node whose predecessors have all run.
+    #[inline]
+    fn release(&mut self, graph: &Graph, job: &Job, node: u32) {
+        let State { place, ready, height, .. } = self.states[(node - job.first) as usize];
+        if graph.nodes[node as usize].timing.issue == 0 && place < self.cursor + WINDOW {
+            self.instant.push(node);
+        } else if ready <= self.now {
+            self.available.push(u64::from(height) << 32 | u64::from(!place));
+        } else {
+            self.pending.push(Reverse(u64::from(ready) << 32 | u64::from(place)));
+        }
+    }
+
+    #[inline]
+    fn next(&mut self, graph: &Graph, job: &Job) -> Option<u32> {
+        if let Some(node) = self.instant.pop() {
+            return Some(node);
+        }
+        loop {
+            if self.available.is_empty() {
+                self.now = self.now.max((self.pending.peek()?.0 >> 32) as u32);
+            }
+            while let Some(&Reverse(entry)) = self.pending.peek()
+                && (entry >> 32) as u32 <= self.now
+            {
+                self.pending.pop();
+                let height =
+                    self.states[(job.order[entry as u32 as usize] - job.first) as usize].height;
+                self.available.push(u64::from(height) << 32 | u64::from(!(entry as u32)));
+            }
+            let place = !(self.available.pop()? as u32);
+            let node = job.order[place as usize];
+            let is_stalled =
+                graph.nodes[node as usize].timing.matrix_busy != 0 && self.matrix_free > self.now;
+            if !is_stalled {
+                return Some(node);
+            }
+            self.pending.push(Reverse(u64::from(self.matrix_free) << 32 | u64::from(place)));
+        }
+    }
+
+    /// The last place that must run before a node may, if there is one.
+    #[inline]
+    fn blocker(
+        &self,
+        graph: &Graph,
+        job: &Job,
+        node: u32,
+        place: u32,
+        readers: &Readers,
+    ) -> Option<u32> {
+        if place > self.cursor + WINDOW {
+            return Some(place - WINDOW);
+        }
+        if place == self.cursor || self.is_tight == [false; 2] {
+            return None;
+        }
+        let change = readers.change(graph, node);
+        let files = (0..2).filter(|&file| self.is_tight[file] && change[file] > 0);
+        let blockers = files.filter_map(|file| {
+            let room = (job.limit[file] - change[file]) as i16;
+            let passed = &self.profile[file][self.cursor as usize..place as usize];
+            if passed.iter().fold(i16::MIN, |most, &live| most.max(live)) <= room {
+                return (self.live[file] > room.into()).then_some(self.cursor);
+            }
+            passed.iter().rposition(|&live| live > room).map(|at| self.cursor + at as u32)
+        });
+        blockers.max()
+    }
+
+    /// Brings the pressures up to date for a node that runs now.
+    #[inline]
+    fn count(&mut self, graph: &Graph, node: u32, place: u32, readers: &mut Readers) {
+        if self.is_tight == [false; 2] {
+            return;
+        }
+        let add = |profile: &mut [i16], from: u32, to: u32, dwords: i32| {
+            let part = &mut profile[from as usize..to as usize];
+            part.iter_mut().for_each(|live| *live = live.saturating_add(dwords as i16));
+        };
+        let mut change = graph.nodes[node as usize].defines.map(i32::from);
+        readers.run(graph, node, |value, file| {
+            change[file] -= 1;
+            // Its last reader in the starting order has already risen.
+            let last = self.last_place[value as usize];
+            if last > place && self.is_tight[file] {
+                add(&mut self.profile[file], place, last, -1);
+            }
+        });
+        for file in 0..2 {
+            self.live[file] += change[file];
+            if change[file] != 0 && self.is_tight[file] {
+                add(&mut self.profile[file], self.cursor, place, change[file]);
+            }
+        }
+    }
+
+    /// Lets time pass for a node, and releases what waited for it.
+    #[inline]
+    fn issue(&mut self, graph: &Graph, job: &Job, node: u32) {
+        let timing = graph.nodes[node as usize].timing;
+        let state = &mut self.states[(node - job.first) as usize];
+        state.needs = NONE;
+        // A copy that vanishes passes on the time of its source.
+        let start = if timing.issue == 0 { state.ready } else { self.now };
+        self.now += u32::from(timing.issue);
+        if timing.matrix_busy != 0 {
+            self.matrix_free = start + u32::from(timing.matrix_busy);
+        }
+        while let Some(&first) = job.order.get(self.cursor as usize)
+            && self.states[(first - job.first) as usize].needs == NONE
+        {
+            let mut held = self.held[self.cursor as usize];
+            self.cursor += 1;
+            while held != NONE {
+                self.release(graph, job, held);
+                held = self.states[(held - job.first) as usize].next_held;
+            }
+        }
+        for edge in graph.successors(node) {
+            let later = &mut self.states[(edge.to - job.first) as usize];
+            later.ready = later.ready.max(start + edge.latency);
+            later.needs -= 1;
+            if later.needs == 0 {
+                self.release(graph, job, edge.to);
+            }
+        }
+    }
+}
