@@ -49,6 +49,22 @@ pub(super) fn address_index(opcode: Opcode) -> Option<usize> {
     }
 }
 
+fn has_buffer_access(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, BufferLoad | BufferStore | BufferRmw | BufferCas | ConstantBufferLoad)
+}
+
+/// The instruction's immediate without an object's number, which means nothing in another function.
+pub(super) fn without_object(data: &crate::ir::InstData) -> u64 {
+    if has_buffer_access(data.opcode) {
+        BufferAccess { object: 0, ..data.immediate() }.to_bits()
+    } else if address_index(data.opcode).is_some() {
+        Access { object: 0, ..data.immediate() }.to_bits()
+    } else {
+        data.bits
+    }
+}
+
 /// The bytes that a plain `load` or `store` touches.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
@@ -163,7 +179,7 @@ impl Annotator {
                 if address_index(opcode).is_some() {
                     numbered |= func[inst].immediate::<Access>().object != 0;
                     self.accesses.push((inst, if synchronised { u64::MAX } else { written }));
-                } else if opcode.info().operand_names.first() == Some(&"buffer") {
+                } else if has_buffer_access(opcode) {
                     numbered |= func[inst].immediate::<BufferAccess>().object != 0;
                 }
             }

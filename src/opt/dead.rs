@@ -3,34 +3,10 @@
 use cranelift_entity::EntityRef;
 
 use super::alias::may_write;
+use super::edit::{map_operands, original, set_argument};
 use super::induction::argument;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Function, Opcode, Traits, Value};
-
-/// Turns an instruction or a detached parameter into a copy of another value: a `bitcast` to its
-/// own type. This replaces all of its uses without finding them.
-pub(super) fn make_copy(func: &mut Function, inst: Value, source: Value) {
-    (func[inst].opcode, func[inst].bits) = (Opcode::Bitcast, 0);
-    func[inst].flags = crate::ir::Flags::NONE;
-    func.set_operands(inst, &[source]);
-}
-
-#[inline]
-fn copied(func: &Function, value: Value) -> Option<Value> {
-    let source = (func[value].opcode == Opcode::Bitcast).then(|| func.operands(value)[0])?;
-    (func[source].ty == func[value].ty).then_some(source)
-}
-
-/// The value behind any copies. Shortens the way for next time.
-#[inline]
-pub(super) fn original(func: &mut Function, mut value: Value) -> Value {
-    while let Some(source) = copied(func, value) {
-        let further = copied(func, source).unwrap_or(source);
-        func.operands_mut(value)[0] = further;
-        value = further;
-    }
-    value
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Sweeper {
@@ -101,19 +77,17 @@ impl Sweeper {
 
     #[inline]
     fn mark_inputs(&mut self, func: &mut Function, cfg: &Cfg, value: Value) {
-        for index in 0..func.operands(value).len() {
-            let operand = original(func, func.operands(value)[index]);
-            func.operands_mut(value)[index] = operand;
-            self.mark(operand);
-        }
+        map_operands(func, value, |func, operand| {
+            let source = original(func, operand);
+            self.mark(source);
+            source
+        });
         let (Opcode::Param, Some(block)) = (func[value].opcode, func.block_of(value)) else {
             return;
         };
         for &from in cfg.predecessors(block) {
             let source = original(func, argument(func, from, value));
-            let (mut list, index) =
-                (func.edges(from.block)[from.edge as usize].arguments, func[value].bits);
-            list.as_mut_slice(&mut func.lists)[index as usize] = source;
+            set_argument(func, from.block, from.edge as usize, func[value].bits as usize, source);
             self.mark(source);
         }
     }

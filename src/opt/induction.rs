@@ -1,5 +1,6 @@
 //! Loop counters: header parameters that grow by a constant, and the tests that bound them.
 
+use super::edit::branch_condition;
 use super::facts::{Bounds, is_tracked, low_bits, signed};
 use crate::ir::cfg::{Cfg, Predecessor};
 use crate::ir::loops::{Loop, Loops};
@@ -107,8 +108,7 @@ impl SimpleLoop {
         block: Block,
         param: Value,
     ) -> Option<(IntCC, i64, Value)> {
-        let branch = func.last_inst(block).filter(|&last| func[last].opcode == Opcode::Brif)?;
-        let compare = Some(func.operands(branch)[0]).filter(|&x| func[x].opcode == Opcode::Icmp)?;
+        let compare = branch_condition(func, block).filter(|&x| func[x].opcode == Opcode::Icmp)?;
         let stays = |edge: usize| loops.contains(self.id, func.edges(block)[edge].target);
         let condition = match (stays(0), stays(1)) {
             (true, false) => func[compare].immediate(),

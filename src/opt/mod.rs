@@ -1,11 +1,16 @@
 //! The optimiser: a fixed sequence of passes that ends in legal IR.
 
 mod alias;
+mod cost;
 mod dead;
+mod edit;
 mod facts;
 mod flow;
 mod induction;
+mod inline;
 mod simplify;
+mod slots;
+mod spaces;
 
 use cranelift_entity::PrimaryMap;
 
@@ -15,7 +20,11 @@ use self::simplify::{Stage, Surroundings};
 use crate::ir::cfg::Cfg;
 use crate::ir::loops::Loops;
 use crate::ir::{Function, Global, GlobalData, Module};
+use crate::legalize::Legalizer;
 use crate::{Result, Target};
+
+/// The most levels of pointers to pointers that are followed through stack slots.
+const MOST_PROMOTIONS: usize = 4;
 
 /// The analyses of a function's graph, which a pass that changes edges must renew.
 #[derive(Debug, Default)]
@@ -39,11 +48,18 @@ pub struct Optimizer {
     walk: simplify::Scratch,
     sweeper: dead::Sweeper,
     annotator: alias::Annotator,
+    inliner: inline::Inliner,
+    promoter: slots::Promoter,
+    spaces: spaces::SpaceInference,
+    flow: flow::FlowSimplifier,
+    legalizer: Legalizer,
 }
 
 impl Optimizer {
     /// Inlines calls throughout a verified module.
-    pub fn run_module(&mut self, _module: &mut Module) {}
+    pub fn run_module(&mut self, module: &mut Module) {
+        self.inliner.run(module);
+    }
 
     /// Turns a verified function into legal IR with nothing dead in it.
     pub fn run(
@@ -53,13 +69,58 @@ impl Optimizer {
         target: &Target,
     ) -> Result<()> {
         let around = Surroundings { globals, target };
+        self.facts.reset(0);
         self.graph.compute(func);
-        if simplify::run(func, around, &self.graph, &mut self.facts, &mut self.walk, Stage::Final)?
-        {
+        self.lift_memory(func, true);
+        if self.legalizer.before(func, target) {
+            self.graph.compute(func);
+            self.lift_memory(func, false);
+        }
+        self.flow.run(func, &mut self.graph, &self.facts);
+        if self.graph.cfg.order().len() > 1 || !func.stack_slots.is_empty() {
+            self.simplify(func, around, Stage::Early)?;
+        }
+        if !func.stack_slots.is_empty() {
+            self.lift_memory(func, false);
+            self.promoter.run(func, &self.graph, true);
+        }
+        self.simplify(func, around, Stage::Final)?;
+        if self.graph.cfg.order().len() > 1 {
+            self.legalizer.after(func);
+            self.graph.compute(func);
+        }
+        self.annotator.run(func, &self.graph.loops, &self.facts);
+        Ok(())
+    }
+
+    /// Turns stack slots into values, and generic pointers into others.
+    fn lift_memory(&mut self, func: &mut Function, atomics: bool) {
+        // A slot that has gone may have held the address of another.
+        for _ in 0..MOST_PROMOTIONS {
+            if !self.promoter.run(func, &self.graph, false) {
+                break;
+            }
+            if !func.stack_slots.is_empty() {
+                self.sweeper.run(func, &self.graph.cfg);
+            }
+        }
+        self.spaces.run(func, &self.graph.cfg, atomics);
+    }
+
+    /// Simplifies the instructions and the graph, and removes what is dead.
+    fn simplify(
+        &mut self,
+        func: &mut Function,
+        around: Surroundings<'_>,
+        stage: Stage,
+    ) -> Result<()> {
+        if simplify::run(func, around, &self.graph, &mut self.facts, &mut self.walk, stage)? {
             self.graph.compute(func);
         }
         self.sweeper.run(func, &self.graph.cfg);
-        self.annotator.run(func, &self.graph.loops, &self.facts);
+        if self.flow.run(func, &mut self.graph, &self.facts) {
+            self.sweeper.run(func, &self.graph.cfg);
+        }
         Ok(())
     }
 

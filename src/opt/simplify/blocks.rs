@@ -7,8 +7,8 @@ use super::Simplifier;
 use crate::ir::cfg::Predecessor;
 use crate::ir::{Block, FunctionKind, Opcode, Value};
 use crate::opt::alias;
+use crate::opt::edit::{branch_condition, make_jump, set_argument};
 use crate::opt::facts::{Bounds, Fact, low_bits};
-use crate::opt::flow::make_jump;
 use crate::opt::induction::{SimpleLoop, argument};
 
 /// What the walk has found out about the way out of a block.
@@ -71,7 +71,7 @@ impl Simplifier<'_> {
         if returned_to {
             self.scratch.memory.forget();
         }
-        let condition = self.branch_condition(dominator);
+        let condition = branch_condition(self.func, dominator);
         if let (&[from], Some(condition)) = (cfg.predecessors(block), condition) {
             let negated = self.scratch.branches.exits[dominator.index()] == Exit::Negated;
             let truth = (from.edge == 0) != negated;
@@ -98,12 +98,6 @@ impl Simplifier<'_> {
             self.scratch.replacements[param.index()] = value.into();
         }
         true
-    }
-
-    fn branch_condition(&self, block: Block) -> Option<Value> {
-        let branch =
-            self.func.last_inst(block).filter(|&last| self.func[last].opcode == Opcode::Brif)?;
-        Some(self.func.operands(branch)[0])
     }
 
     /// The value of a condition here, if it is constant or a branch on the way has tested it.
@@ -216,14 +210,14 @@ impl Simplifier<'_> {
     /// Visits the terminator, whose operands are resolved.
     pub(super) fn leave(&mut self, terminator: Value) {
         for edge in 0..self.func.edges(self.block).len() {
-            let mut list = self.func.edges(self.block)[edge].arguments;
+            let list = self.func.edges(self.block)[edge].arguments;
             for index in 0..list.len(&self.func.lists) {
                 let value = self.resolve(list.as_slice(&self.func.lists)[index]);
-                list.as_mut_slice(&mut self.func.lists)[index] = value;
+                set_argument(self.func, self.block, edge, index, value);
             }
         }
         let mut exit = Exit::AnyEdge;
-        if let Some(mut condition) = self.branch_condition(self.block) {
+        if let Some(mut condition) = branch_condition(self.func, self.block) {
             let mut negated = false;
             if let (Opcode::Bxor, &[x, y]) =
                 (self.func[condition].opcode, self.func.operands(condition))

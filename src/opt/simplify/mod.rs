@@ -14,8 +14,9 @@ mod vectors;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
+use super::edit::Values;
 use super::facts::{Bounds, Fact, Facts, is_tracked, low_bits};
 use super::induction::swapped;
 use super::{Graph, alias};
@@ -30,9 +31,6 @@ use crate::{Error, Result, Target};
 const DEEPEST_RULE: u32 = 8;
 /// No target has more workgroup memory.
 const WORKGROUP_BYTES: u64 = 1 << 18;
-
-/// Values in a list that is nearly always short.
-pub(super) type Values = SmallVec<[Value; 16]>;
 
 /// The memory of the walk.
 #[derive(Debug, Default)]
@@ -304,7 +302,7 @@ impl Simplifier<'_> {
             self.facts.set(value, ty, fact);
             return Some(value);
         }
-        None
+        crate::legalize::expand(self, inst)
     }
 
     /// Puts a constant on the right, and other operands that may be exchanged in a fixed order.
