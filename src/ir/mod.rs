@@ -7,6 +7,7 @@ pub mod cfg;
 mod entities;
 pub mod eval;
 mod function;
+pub mod interpret;
 pub mod limits;
 pub mod loops;
 mod module;
