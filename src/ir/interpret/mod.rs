@@ -116,12 +116,12 @@ impl<'m> Interpreter<'m> {
         };
         let lasting =
             module.globals.iter().filter(|entry| entry.1.space != AddressSpace::Workgroup);
-        for (global, declared) in lasting.clone() {
+        for (global, declared) in lasting() {
             let mut bytes = declared.initializer.clone();
             bytes.resize(declared.bytes as usize, 0);
             this.addresses[global] = this.global.allocate(Data::exact(bytes), declared.align);
         }
-        for (global, declared) in lasting {
+        for (global, declared) in lasting() {
             for relocation in &declared.relocations {
                 let address =
                     this.address_of(relocation.symbol).wrapping_add_signed(relocation.addend);
