@@ -114,8 +114,7 @@ impl<'m> Interpreter<'m> {
             global: Space::new(GLOBAL_BASE),
             workgroup: Space::new(0),
         };
-        let lasting =
-            module.globals.iter().filter(|entry| entry.1.space != AddressSpace::Workgroup);
+        let lasting = || module.globals.iter().filter(|entry| entry.1.space != AddressSpace::Workgroup);
         for (global, declared) in lasting() {
             let mut bytes = declared.initializer.clone();
             bytes.resize(declared.bytes as usize, 0);
@@ -130,6 +129,11 @@ impl<'m> Interpreter<'m> {
             }
         }
         Ok(this)
+    }
+
+    /// The target, with the wave size that the module asks for.
+    pub fn target(&self) -> Target {
+        self.target
     }
 
     /// Adds a buffer with these bytes to global memory, and returns its address.

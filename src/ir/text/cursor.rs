@@ -138,6 +138,12 @@ impl<'a> Cursor<'a> {
         number.ok_or_else(|| self.error(word, format!("`{word}` is not a whole number in range")))
     }
 
+    /// Reads one of some words, and returns its position among them.
+    pub fn choice(&mut self, words: &[&str]) -> Result<usize> {
+        let position = words.iter().position(|word| self.eat_word(word));
+        position.ok_or_else(|| self.expected(&format!("one of {}", words.join(", "))))
+    }
+
     /// Reads a number of bytes, and returns its logarithm.
     pub fn alignment(&mut self) -> Result<u8> {
         let word = self.peek_word();

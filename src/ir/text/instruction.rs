@@ -360,10 +360,7 @@ fn field_value(cursor: &mut Cursor<'_>, field: &FieldInfo, bits: u64) -> Result<
     cursor.expect("=")?;
     let word = cursor.peek_word();
     let value = match field.kind {
-        FieldKind::Word(words) => {
-            cursor.next_word();
-            Some(choice(cursor, word, words)?)
-        }
+        FieldKind::Word(words) => Some(cursor.choice(words)? as u64),
         FieldKind::Signed => {
             (field.get(bits) as i32).checked_add(cursor.number()?).map(|sum| (sum as u32).into())
         }
