@@ -28,7 +28,7 @@ use assign::{Assignment, Room, Usage};
 use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
 use file::File;
 pub(super) use liveness::Liveness;
-use moves::{Mover, Reserves};
+use moves::{Mover, Paging, Reserves};
 use rewrite::Rewriter;
 use spill::Spiller;
 use webs::Webs;
@@ -87,6 +87,8 @@ pub struct Allocator {
     saves: Saves,
     rewriter: Rewriter,
     files: [Progress; 3],
+    /// How many lane slots may stay in VGPRs.
+    resident_lanes: u32,
     spare_insts: Vec<Inst>,
 }
 
@@ -95,6 +97,7 @@ impl Allocator {
     pub fn run(&mut self, code: &mut Code, target: &Target, budget: Budget) -> Result<Outcome> {
         self.spiller.reset();
         self.files = Default::default();
+        self.resident_lanes = (budget.vgprs.min(File::MOST_REGISTERS) / 8) * target.wave_size();
         loop {
             self.liveness.compute(code, target);
             self.webs.build(code, &mut self.liveness, target);
@@ -165,7 +168,18 @@ impl Allocator {
     /// How many VGPRs it takes to hold the spilled and saved SGPRs.
     fn lane_vgprs(&self, target: &Target) -> u32 {
         let lanes = self.spiller.lanes + self.files[File::Scalar as usize].saved_by_calls;
-        lanes.div_ceil(target.wave_size())
+        (lanes - self.paged_lanes()).div_ceil(target.wave_size())
+            + u32::from(self.paged_lanes() != 0)
+    }
+
+    fn paged_lanes(&self) -> u32 {
+        self.spiller.lanes.saturating_sub(self.resident_lanes)
+    }
+
+    /// How many SGPRs stay free above all others: for scratch addresses and long branches, and to
+    /// keep `exec` while paging.
+    fn spare_sgprs(&self) -> u32 {
+        if self.paged_lanes() == 0 { 2 } else { 4 }
     }
 
     /// The registers of a file that webs may get.
@@ -179,9 +193,10 @@ impl Allocator {
         let unified = target.has(Features::UNIFIED_AGPRS);
         let vgprs = budget.vgprs.min(File::MOST_REGISTERS);
         match file {
-            // One aligned pair stays free, for scratch addresses and long branches.
             File::Scalar => {
-                let end = budget.sgprs.min(target.addressable_sgprs()).saturating_sub(2) & !1;
+                let end =
+                    budget.sgprs.min(target.addressable_sgprs()).saturating_sub(self.spare_sgprs())
+                        & !1;
                 code.frame.reserved_sgprs..end.max(code.frame.reserved_sgprs)
             }
             File::Vector => {
@@ -228,7 +243,14 @@ impl Allocator {
             lane_vgprs: vector.usage.top,
             vgpr: vector.usage.top + lane_vgprs,
             slots: code.frame.size.next_multiple_of(4),
+            paging: Paging {
+                first_lane: self.resident_lanes,
+                lanes: self.paged_lanes(),
+                slot: self.spiller.scratch_dwords,
+            },
         };
+        let spill_slots =
+            self.spiller.scratch_dwords + self.paged_lanes().div_ceil(target.wave_size());
         self.rewriter.prepare(code, &self.webs, &self.assignment.registers);
         if code.frame.is_callee {
             let end = reserves.vgpr + self.vgprs_for_moves(target);
@@ -239,9 +261,9 @@ impl Allocator {
         let saved = vector.saved_by_calls + accumulator.saved_by_calls + lane_vgprs;
         let area = SaveArea {
             lane: self.spiller.lanes,
-            slot: self.spiller.scratch_dwords,
+            slot: spill_slots,
             lane_vgprs,
-            callers_slot: self.spiller.scratch_dwords + if has_calls { saved } else { 0 },
+            callers_slot: spill_slots + if has_calls { saved } else { 0 },
         };
         let slots = area.callers_slot + self.rewriter.callers_registers.len() as u32;
         if slots != 0 {
@@ -257,9 +279,9 @@ impl Allocator {
         self.spare_insts.clear();
         let mut mover = Mover::new(&mut self.spare_insts, target, code.frame, reserves);
         self.rewriter.run(code, &mut mover, &self.saves, area);
-        let used_sgpr_pair = mover.used_sgpr_pair;
+        let used_spare_sgprs = mover.used_sgpr_pair || self.paged_lanes() != 0;
         let allocation = Allocation {
-            sgprs: if used_sgpr_pair { reserves.sgpr_pair + 2 } else { sgprs },
+            sgprs: if used_spare_sgprs { reserves.sgpr_pair + self.spare_sgprs() } else { sgprs },
             spare_sgprs: reserves.sgpr_pair,
             vgprs: reserves.vgpr + self.vgprs_for_moves(target),
             agprs: accumulator.usage.top,

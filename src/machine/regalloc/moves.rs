@@ -12,7 +12,7 @@ use crate::target::Features;
 /// The registers and memory that allocation keeps for itself.
 #[derive(Clone, Copy)]
 pub struct Reserves {
-    /// An aligned pair, for scratch addresses.
+    /// An aligned pair, for scratch addresses. With paging, the next pair keeps `exec`.
     pub sgpr_pair: u32,
     /// Where AGPRs are not first-class, the VGPR that their values pass through.
     pub vgpr: u32,
@@ -20,6 +20,17 @@ pub struct Reserves {
     pub lane_vgprs: u32,
     /// The byte offset of scratch slot 0 in the frame.
     pub slots: u32,
+    pub paging: Paging,
+}
+
+/// Lane slots that have no VGPR of their own. They live in scratch memory, in pages of one dword
+/// for each lane, and are brought into the first lane VGPR to be used.
+#[derive(Clone, Copy, Default)]
+pub struct Paging {
+    pub first_lane: u32,
+    pub lanes: u32,
+    /// The scratch slot of the first page.
+    pub slot: u32,
 }
 
 pub struct Mover<'a> {
@@ -30,6 +41,8 @@ pub struct Mover<'a> {
     pub used_sgpr_pair: bool,
     /// The frame offset that the reserved SGPR is known to point at.
     address: Option<u32>,
+    /// The page that the first lane VGPR holds, and whether it has been written since.
+    page: Option<(u32, bool)>,
     /// The length of `out` when it ended in a move of one dword, which the next might join.
     joinable: usize,
 }
@@ -41,12 +54,21 @@ impl<'a> Mover<'a> {
         frame: Frame,
         reserves: Reserves,
     ) -> Self {
-        Self { out, target, frame, reserves, used_sgpr_pair: false, address: None, joinable: 0 }
+        Self {
+            out,
+            target,
+            frame,
+            reserves,
+            used_sgpr_pair: false,
+            address: None,
+            page: None,
+            joinable: 0,
+        }
     }
 
     /// Forgets what earlier instructions left behind: at a label, or after a call.
     pub fn forget(&mut self) {
-        (self.address, self.joinable) = (None, 0);
+        (self.address, self.page, self.joinable) = (None, None, 0);
     }
 
     pub fn push(&mut self, op: Op, operands: &[Operand]) {
@@ -79,6 +101,7 @@ impl<'a> Mover<'a> {
                     let dword = if downwards { to.dwords - 1 - step } else { step };
                     self.copy_dword(to.slice(dword, 1), part(from, dword, 1));
                 }
+                self.write_back();
             }
         }
     }
@@ -88,11 +111,11 @@ impl<'a> Mover<'a> {
             from = self.constant(from.value);
         }
         if let Some(slot) = slot_of(to) {
-            let (vgpr, lane) = self.lane(slot);
+            let (vgpr, lane) = self.lane(slot, true);
             return self.push(Op::VWritelaneB32, &[vgpr, from, lane]);
         }
         if let Some(slot) = slot_of(from) {
-            let (vgpr, lane) = self.lane(slot);
+            let (vgpr, lane) = self.lane(slot, false);
             return self.push(Op::VReadlaneB32, &[to, vgpr, lane]);
         }
         let unified = self.target.has(Features::UNIFIED_AGPRS);
@@ -129,9 +152,46 @@ impl<'a> Mover<'a> {
         self.joinable = self.out.len();
     }
 
-    fn lane(&self, slot: u32) -> (Operand, Operand) {
-        let lanes = self.target.wave_size();
-        (Operand::vgpr(self.reserves.lane_vgprs + slot / lanes, 1), self.constant(slot % lanes))
+    /// The VGPR and lane of a lane slot.
+    fn lane(&mut self, slot: u32, is_written: bool) -> (Operand, Operand) {
+        let (Paging { first_lane, lanes: paged, .. }, lanes) =
+            (self.reserves.paging, self.target.wave_size());
+        let resident = match slot.checked_sub(first_lane) {
+            _ if paged == 0 => slot,
+            None => lanes + slot,
+            Some(offset) if offset >= paged => lanes + slot - paged,
+            Some(offset) => {
+                let page = offset / lanes;
+                if self.page.is_none_or(|(held, _)| held != page) {
+                    self.write_back();
+                    self.move_page(page, false);
+                }
+                self.page = Some((page, is_written));
+                offset % lanes
+            }
+        };
+        (
+            Operand::vgpr(self.reserves.lane_vgprs + resident / lanes, 1),
+            self.constant(resident % lanes),
+        )
+    }
+
+    fn write_back(&mut self) {
+        if let Some((page, true)) = self.page {
+            self.move_page(page, true);
+            self.page = Some((page, false));
+        }
+    }
+
+    fn move_page(&mut self, page: u32, is_store: bool) {
+        let exec = Operand::sgpr(sgpr::EXEC, self.target.mask_dwords());
+        let saved = Operand::sgpr(self.reserves.sgpr_pair + 2, exec.dwords);
+        let op = if exec.dwords == 1 { Op::SMovB32 } else { Op::SMovB64 };
+        self.push(op, &[saved, exec]);
+        self.push(op, &[exec, self.constant(u32::MAX)]);
+        let window = Operand::vgpr(self.reserves.lane_vgprs, 1);
+        self.access_scratch(window, self.reserves.paging.slot + page, is_store);
+        self.push(op, &[exec, saved]);
     }
 
     fn reserved_vgpr(&self) -> Operand {
@@ -225,7 +285,7 @@ fn join(a: [Operand; 2], b: [Operand; 2], target: &Target) -> Option<Inst> {
     let [low, high] = if a[0].value < b[0].value { [a, b] } else { [b, a] };
     let is_pair = |low: Operand, high: Operand| {
         low.kind == high.kind
-            && low.value % 2 == 0
+            && low.value.is_multiple_of(2)
             && high.value == low.value + 1
             && (low.kind, low.value) != (Kind::Sgpr, sgpr::M0)
     };

@@ -150,7 +150,7 @@ impl Spiller {
         live: &mut i32,
         limit: u32,
     ) {
-        let operands = if point % 2 == 0 { inst.sources() } else { inst.results() };
+        let operands = if point.is_multiple_of(2) { inst.sources() } else { inst.results() };
         let web_of = |operand: &Operand| {
             let in_file = operand.is_virtual() && File::of(operand.kind) == Some(file);
             in_file.then(|| webs.locate(*operand)).flatten().map(|(web, _)| web)

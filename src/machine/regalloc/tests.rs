@@ -108,6 +108,29 @@ fn the_widest_instruction_is_the_least_budget() {
 }
 
 #[test]
+fn more_scalars_than_there_are_lanes() {
+    for (name, scratch, base) in
+        [("gfx803", Scratch::Buffer, Some(4)), ("gfx1100", Scratch::Flat, None)]
+    {
+        let mut code = Code::default();
+        (code.frame.scratch, code.frame.base, code.frame.reserved_sgprs) = (scratch, base, 5);
+        let address = code.new_register(Kind::VirtualSgpr, 2);
+        code.insts.push(Inst::new(Op::PCopy, &[address, Operand::sgpr(6, 2)]));
+        let values: Vec<_> = (0..100).map(|_| code.new_register(Kind::VirtualSgpr, 8)).collect();
+        code.insts.extend(values.iter().map(|&value| Inst::new(Op::SLoadB256, &[value, address])));
+        let compare =
+            |value: &Operand| Inst::new(Op::SCmpLgU32, &[value.slice(0, 1), value.slice(7, 1)]);
+        code.insts.extend(values.iter().map(compare));
+        let (target, budget) = (name.parse().unwrap(), Budget { sgprs: 40, vgprs: 8 });
+        let allocation =
+            done(Allocator::default().run_checked(&mut one_block(code), &target, budget));
+        assert!(
+            allocation.spilled_sgprs > 8 * 64 && allocation.vgprs <= 8 && allocation.sgprs <= 40
+        );
+    }
+}
+
+#[test]
 fn the_checker_sees_damage() {
     let target: Target = "gfx1100".parse().unwrap();
     let budget = Budget { sgprs: 24, vgprs: 32 };

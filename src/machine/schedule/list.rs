@@ -127,9 +127,9 @@ impl List {
                 self.last_place[value as usize] = place;
                 live[file] -= 1;
             });
-            for file in 0..2 {
-                live[file] += i32::from(graph.nodes[node as usize].defines[file]);
-                self.profile[file].push(live[file].min(HIGHEST) as i16);
+            for (file, live) in live.iter_mut().enumerate() {
+                *live += i32::from(graph.nodes[node as usize].defines[file]);
+                self.profile[file].push(HIGHEST.min(*live) as i16);
             }
         }
         readers.reset(graph, job.values);
@@ -224,10 +224,10 @@ impl List {
                 add(&mut self.profile[file], place, last, -1);
             }
         });
-        for file in 0..2 {
-            self.live[file] += change[file];
-            if change[file] != 0 && self.is_tight[file] {
-                add(&mut self.profile[file], self.cursor, place, change[file]);
+        for (file, change) in change.into_iter().enumerate() {
+            self.live[file] += change;
+            if change != 0 && self.is_tight[file] {
+                add(&mut self.profile[file], self.cursor, place, change);
             }
         }
     }
