@@ -1,7 +1,7 @@
 //! Appends instructions to the current block. Types are left to the verifier.
 
 use super::{Reader, Values, floats};
-use crate::ir::{Flags, Immediate, IntCC, Opcode, Type, Value};
+use crate::ir::{Flags, FloatCC, Immediate, IntCC, Opcode, Type, Value};
 
 impl Reader<'_> {
     #[inline]
@@ -57,6 +57,10 @@ impl Reader<'_> {
         self.emit_with(Opcode::Icmp, condition, self.type_of(x).with_lane(Type::I1), &[x, y])
     }
 
+    pub(super) fn compare_floats(&mut self, condition: FloatCC, x: Value, y: Value) -> Value {
+        self.emit_with(Opcode::Fcmp, condition, self.type_of(x).with_lane(Type::I1), &[x, y])
+    }
+
     pub(super) fn select(&mut self, condition: Value, x: Value, y: Value) -> Value {
         self.emit(Opcode::Select, self.type_of(x), &[condition, x, y])
     }
@@ -99,6 +103,14 @@ impl Reader<'_> {
         }
         let index = self.constant(Type::I32, index.into());
         self.emit(Opcode::ExtractLane, ty.lane(), &[x, index])
+    }
+
+    /// Combines the lanes, first to last.
+    pub(super) fn fold_lanes(&mut self, opcode: Opcode, x: Value) -> Value {
+        (1..self.type_of(x).lanes()).fold(self.lane(x, 0), |total, index| {
+            let lane = self.lane(x, index);
+            self.apply(opcode, [total, lane])
+        })
     }
 
     /// The first lanes of `x`, then unspecified ones if it has too few.

@@ -40,7 +40,7 @@ fn grid(name: &str) -> Option<Builtin> {
 
 impl Reader<'_> {
     /// The work-item's position in its workgroup, counted with x changing fastest.
-    pub(super) fn flat_workitem_id(&mut self) -> Value {
+    fn flat_workitem_id(&mut self) -> Value {
         let mut id = self.emit_with(Opcode::WorkitemId, Axis::Z, Type::I32, &[]);
         for axis in [Axis::Y, Axis::X] {
             let size = self.emit_with(Opcode::WorkgroupSize, axis, Type::I32, &[]);
@@ -59,7 +59,7 @@ impl Reader<'_> {
     }
 
     /// The low 24 bits of an `i32`, widened to `ty` by `extend`.
-    fn low_24_bits(&mut self, x: Value, ty: Type, extend: Opcode) -> Value {
+    pub(super) fn low_24_bits(&mut self, x: Value, ty: Type, extend: Opcode) -> Value {
         let low = if extend == Opcode::Sextend {
             let raised = self.apply_constant(Opcode::Ishl, x, 8);
             self.apply_constant(Opcode::Sshr, raised, 8)
@@ -130,7 +130,7 @@ fn arithmetic(name: &str) -> Option<Builtin> {
 fn legacy_product(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [x, y, ref addend @ ..] = *call.arguments else { return Err(call.wrong_count()) };
     let zero = reader.constant(Type::F32, 0);
-    let tests = [x, y].map(|x| reader.emit_with(Opcode::Fcmp, FloatCC::Oeq, Type::I1, &[x, zero]));
+    let tests = [x, y].map(|x| reader.compare_floats(FloatCC::Oeq, x, zero));
     let is_zero = reader.apply(Opcode::Bor, tests);
     let [x, y] = [x, y].map(|x| reader.select(is_zero, zero, x));
     Ok(match *addend {
@@ -322,7 +322,7 @@ fn compare_lanes(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [x, y, condition] = call.exactly()?;
     let holds = match reader.setting(condition, 32)? as usize {
         number @ (0 | 15) => reader.constant(Type::I1, number as u64),
-        number @ 1..=14 => reader.emit_with(Opcode::Fcmp, FLOAT[number - 1], Type::I1, &[x, y]),
+        number @ 1..=14 => reader.compare_floats(FLOAT[number - 1], x, y),
         number @ 32..=41 => reader.compare(INTEGER[number - 32], x, y),
         number => return Err(Error::new(format!("no condition has the number {number}"))),
     };

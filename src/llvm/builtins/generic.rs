@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use super::{Builtin, Call};
 use crate::Result;
-use crate::ir::{Access, Combine, Flags, IntCC, Opcode, Type, Value};
+use crate::ir::{Access, Combine, Flags, FloatCC, IntCC, Opcode, Type, Value};
 use crate::llvm::body::Local;
 use crate::llvm::types::Ty;
 use crate::llvm::{Reader, unsupported};
@@ -118,7 +118,7 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn instruction(name: &str) -> Option<Opcode> {
+pub fn instruction(name: &str) -> Option<Opcode> {
     Some(match name {
         "smin" => Opcode::Smin,
         "smax" => Opcode::Smax,
@@ -208,16 +208,11 @@ impl Reader<'_> {
     }
 
     /// Both have the sign of `x`, and an infinity is whole.
-    pub(super) fn fraction_and_whole(&mut self, x: Value) -> [Value; 2] {
+    fn fraction_and_whole(&mut self, x: Value) -> [Value; 2] {
         let ty = self.type_of(x);
         let whole = self.apply(Opcode::Trunc, [x]);
         let difference = self.apply(Opcode::Fsub, [x, whole]);
-        let is_whole = self.emit_with(
-            Opcode::Fcmp,
-            crate::ir::FloatCC::Oeq,
-            ty.with_lane(Type::I1),
-            &[x, whole],
-        );
+        let is_whole = self.compare_floats(FloatCC::Oeq, x, whole);
         let zero = self.constant(ty, 0);
         let magnitude = self.select(is_whole, zero, difference);
         [self.apply(Opcode::Fcopysign, [magnitude, x]), whole]
@@ -349,7 +344,7 @@ impl Reader<'_> {
     }
 
     /// Runs what `write` emits only if `condition` holds, and gives its value or else `otherwise`.
-    fn only_if(
+    pub(super) fn only_if(
         &mut self,
         condition: Value,
         otherwise: Option<Value>,

@@ -5,6 +5,7 @@
 
 mod amdgcn;
 mod buffers;
+mod device;
 mod generic;
 mod images;
 mod matrix;
@@ -107,7 +108,7 @@ pub fn find(name: &str) -> Result<Builtin> {
     } else if let Some(name) = name.strip_prefix("llvm.") {
         unmangled(name, generic::find)
     } else {
-        name.starts_with("__ocml_").then(|| Builtin::new(library))
+        device::find(name)
     };
     found.ok_or_else(|| match name {
         _ if name.starts_with("llvm.") => unsupported(format_args!("the intrinsic `{name}`")),
@@ -136,12 +137,6 @@ fn unmangled(mut name: &str, find: impl Fn(&str) -> Option<Builtin>) -> Option<B
         );
         name = is_type.then_some(stem)?;
     }
-}
-
-/// A call of the math library by its own name.
-fn library(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let function = reader.library_function(reader.cursor.str(call.name))?;
-    reader.emit_call(Opcode::Call, function, call.result, call.arguments)
 }
 
 impl Reader<'_> {

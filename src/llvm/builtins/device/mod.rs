@@ -1,0 +1,120 @@
+//! What AMD's device libraries would provide: OpenCL's builtins, `__ockl_*` and `__ocml_*`.
+
+mod conversions;
+mod floats;
+mod integers;
+mod memory;
+mod work_items;
+
+use super::{Builtin, Call};
+use crate::Result;
+use crate::ir::{Opcode, Type, Value};
+use crate::llvm::Reader;
+use crate::llvm::body::Local;
+
+/// What a function works on, which the types in a call do not tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Signed,
+    Unsigned,
+    Float,
+}
+
+impl Kind {
+    fn pick<T>(self, signed: T, unsigned: T, float: T) -> T {
+        match self {
+            Self::Signed => signed,
+            Self::Unsigned => unsigned,
+            Self::Float => float,
+        }
+    }
+}
+
+pub fn find(full_name: &str) -> Option<Builtin> {
+    if full_name.starts_with("__ocml_") {
+        return Some(Builtin::new(library));
+    }
+    let (name, kind) = decode(full_name)?;
+    let arithmetic = if kind == Kind::Float { floats::find } else { integers::find };
+    work_items::find(name, kind)
+        .or_else(|| arithmetic(name, kind))
+        .or_else(|| memory::find(name, kind))
+        .or_else(|| conversions::find(name))
+        .or_else(|| full_name.starts_with("__ockl_").then(|| super::matrix::find(name))?)
+}
+
+/// A function's plain name, and the kind of its first parameter or of what that points to.
+fn decode(name: &str) -> Option<(&str, Kind)> {
+    if let Some(name) = name.strip_prefix("__ockl_") {
+        return Some(match name.rsplit_once('_') {
+            Some((stem, "i8" | "i16" | "i32" | "i64")) => (stem, Kind::Signed),
+            Some((stem, "u8" | "u16" | "u32" | "u64")) => (stem, Kind::Unsigned),
+            Some((stem, "f16" | "f32" | "f64")) => (stem, Kind::Float),
+            _ => (name, Kind::Unsigned),
+        });
+    }
+    let (name, mut parameters) = counted(name.strip_prefix("_Z")?)?;
+    loop {
+        parameters = match parameters.as_bytes() {
+            [b'P' | b'K' | b'V' | b'r', ..] => &parameters[1..],
+            [b'U', ..] => counted(&parameters[1..])?.1,
+            [b'D', b'v', ..] => parameters.split_once('_')?.1,
+            [b'f' | b'd' | b'D', ..] => return Some((name, Kind::Float)),
+            [b'c' | b'a' | b's' | b'i' | b'l', ..] => return Some((name, Kind::Signed)),
+            _ => return Some((name, Kind::Unsigned)),
+        };
+    }
+}
+
+/// Splits off a name that follows its length.
+fn counted(text: &str) -> Option<(&str, &str)> {
+    let (length, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
+    rest.split_at_checked(length.parse().ok()?)
+}
+
+impl<'a> Reader<'a> {
+    /// The name and kind of the function that is called.
+    fn decoded(&self, call: &Call<'_>) -> (&'a str, Kind) {
+        decode(self.cursor.str(call.name)).unwrap_or(("", Kind::Unsigned))
+    }
+
+    /// The arguments, with scalars repeated to as many lanes as the others have.
+    fn broadcast<const N: usize>(&mut self, call: &Call<'_>) -> Result<[Value; N]> {
+        let arguments = call.exactly::<N>()?;
+        let widest = arguments.iter().map(|&x| self.type_of(x)).max_by_key(|ty| ty.lanes());
+        Ok(arguments.map(|x| self.splat(x, widest.unwrap_or_default())))
+    }
+
+    /// A truth as OpenCL has it: 1 in a scalar, and all ones in a vector's lane.
+    fn truth(&mut self, holds: Value, call: &Call<'_>) -> Result<Local> {
+        let ty = call.ty()?;
+        let extend = if ty.is_vector() { Opcode::Sextend } else { Opcode::Uextend };
+        Ok(self.resize(holds, ty, extend).into())
+    }
+}
+
+/// One instruction on two arguments, of which one may be a scalar.
+fn binary(opcode: Opcode) -> Builtin {
+    Builtin::new(|reader, call| {
+        let operands = reader.broadcast::<2>(call)?;
+        Ok(reader.instruction_for(call, &operands)?.into())
+    })
+    .of(opcode)
+}
+
+/// A call of the math library by its own name.
+fn library(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let name = reader.cursor.str(call.name);
+    if let Some(stem) = name.strip_suffix("_2f16").and_then(|name| name.strip_prefix("__ocml_")) {
+        return match (stem, call.ty()?) {
+            ("isnan" | "isinf" | "isfinite", Type::I16X2) => {
+                let holds = reader.library_call(stem, Type::I32X2, call.arguments)?;
+                let holds = reader.resize(holds, Type::I1, Opcode::Uextend);
+                reader.truth(holds, call)
+            }
+            (_, ty) => Ok(reader.library_call(stem, ty, call.arguments)?.into()),
+        };
+    }
+    let function = reader.library_function(name)?;
+    reader.emit_call(Opcode::Call, function, call.result, call.arguments)
+}
