@@ -3,7 +3,7 @@
 use super::table::SPELLINGS;
 use super::{Flags, Form, Format, Op};
 use crate::Target;
-use crate::target::{Features, Generation, bit_set};
+use crate::target::{Features, Generation, Isa, bit_set};
 
 /// An arrangement of bits with its own range of opcodes. The build script has the same order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +159,11 @@ impl Op {
     /// For the `f8f6f4` ones, this is the time with 8-bit operands, which is the longest.
     pub fn passes(self, target: &Target) -> u32 {
         self.encoding(target).map_or(0, |encoding| encoding.passes.into())
+    }
+
+    /// From gfx942, `f64` products read `Field::BLGP` as a sign for each source.
+    pub fn negates_with_blgp(self, target: &Target) -> bool {
+        self.row().flags.contains(Flags::MATRIX | Flags::DOUBLE) && target.isa() >= Isa::Gfx942
     }
 
     #[inline]

@@ -8,25 +8,30 @@ use crate::target::{Features, Generation};
 const DIMENSIONS: [(u8, u8); 8] = [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)];
 
 impl Inst {
+    /// Whether it returns four values of one channel. gfx10's `image_msaa_load` is a plain load.
+    pub fn gathers(&self, target: &Target) -> bool {
+        let is_plain = self.op.has(Flags::MULTISAMPLED) && target.generation() == Generation::Gfx10;
+        self.op.has(Flags::GATHER) && !is_plain
+    }
+
     pub(super) fn image_operand_dwords(&self, index: usize, target: &Target) -> u8 {
         let row = self.op.row();
         let flag = |field| self.get(field) != 0;
         match index.checked_sub(row.results.into()) {
             Some(0) => self.image_address_dwords(target),
-            Some(1) => 8 >> self.get(Field::R128),
+            Some(1) => 8,
             source => {
                 let mut dwords = self.get(Field::DMASK).count_ones().max(1) as u8;
-                if row.flags.contains(Flags::GATHER) {
+                if self.gathers(target) {
                     dwords = 4;
                 }
                 if flag(Field::D16) && !target.has(Features::UNPACKED_D16) {
                     dwords = dwords.div_ceil(2);
                 }
-                // A compare-and-swap is given two values and returns one.
-                if source.is_none() && row.name().ends_with("cmpswap") {
+                if source.is_none() && row.flags.contains(Flags::COMPARE_SWAP) {
                     dwords = dwords.div_ceil(2);
                 }
-                dwords + u8::from(flag(Field::TFE) || flag(Field::LWE) && source.is_none())
+                dwords + u8::from(source.is_none() && (flag(Field::TFE) || flag(Field::LWE)))
             }
         }
     }

@@ -79,9 +79,20 @@ impl Field {
     /// nt 2, dlc 4, scc or sc1 16; with cache scopes, th is bits 2:0 and scope bits 4:3. The bit
     /// that makes an atomic return is not kept here: it follows from vdst.
     pub const CACHE: Self = Self::new(0, 6);
+    /// The parts of [`Self::CACHE`].
+    pub const GLC: Self = Self::new(0, 1);
+    pub const SLC: Self = Self::new(1, 1);
+    pub const DLC: Self = Self::new(2, 1);
+    pub const SCC: Self = Self::new(4, 1);
+    pub const TH: Self = Self::new(0, 3);
+    pub const SCOPE: Self = Self::new(3, 2);
     pub const TFE: Self = Self::new(6, 1);
     pub const LDS: Self = Self::new(7, 1);
     pub const GDS: Self = Self::new(7, 1);
+
+    /// On gfx9, a scalar access with an soffset takes the encoding that also has an immediate,
+    /// although that is 0.
+    pub const ZERO_OFFSET: Self = Self::new(8, 1);
 
     pub const OFFEN: Self = Self::new(8, 1);
     pub const IDXEN: Self = Self::new(9, 1);
@@ -102,11 +113,11 @@ impl Field {
         (1 << self.width) - 1
     }
 
-    const fn new(shift: u8, width: u8) -> Self {
+    pub(super) const fn new(shift: u8, width: u8) -> Self {
         Self { shift, width }
     }
 
-    const fn mask(self) -> u32 {
+    pub(super) const fn mask(self) -> u32 {
         self.max() << self.shift
     }
 }

@@ -33,10 +33,13 @@ pub mod sgpr {
     pub const EXEC: u32 = 126;
     pub const FLAT_SCRATCH: u32 = 128;
     pub const XNACK_MASK: u32 = 130;
+    pub const TBA: u32 = 132;
+    pub const TMA: u32 = 134;
     pub const SHARED_BASE: u32 = 235;
     pub const SHARED_LIMIT: u32 = 236;
     pub const PRIVATE_BASE: u32 = 237;
     pub const PRIVATE_LIMIT: u32 = 238;
+    pub const POPS_EXITING_WAVE_ID: u32 = 239;
     pub const VCCZ: u32 = 251;
     pub const EXECZ: u32 = 252;
     pub const SCC: u32 = 253;

@@ -173,6 +173,8 @@ bit_set! {
     FROM_LDS,
     /// It converts between a memory format and registers.
     FORMATTED,
+    /// It fetches into a cache.
+    PREFETCH,
     /// It works on the global data share alone.
     ALWAYS_GDS,
     /// It may jump.
@@ -207,12 +209,18 @@ bit_set! {
     MIX,
     /// It uses bit 2 of `OP_SEL` although it has no third source.
     WIDE_OP_SEL,
+    /// Its SDWA form always writes a whole dword.
+    WHOLE_RESULT,
+    /// An image atomic that is given two values and returns one.
+    COMPARE_SWAP,
     /// It exchanges its two results.
     SWAP,
     /// Its last source is a sampler.
     SAMPLER,
     /// It returns four values of one channel.
     GATHER,
+    /// Its image must have samples.
+    MULTISAMPLED,
     /// Its image address includes derivatives.
     GRADIENTS,
     /// The derivatives are halves.

@@ -14,10 +14,17 @@ pub(super) struct Spelling {
     start: u16,
     length: u8,
     pub op: Op,
-    columns: u32,
+    /// One bit for each [`Column`].
+    pub columns: u32,
 }
 
 impl Spelling {
+    /// Each instruction that has this mnemonic somewhere.
+    pub fn all_named(name: &str) -> &'static [Self] {
+        let rest = &SPELLINGS[SPELLINGS.partition_point(|it| it.name() < name)..];
+        &rest[..rest.iter().take_while(|it| it.name() == name).count()]
+    }
+
     pub fn name(&self) -> &'static str {
         &NAMES[self.start.into()..][..self.length.into()]
     }

@@ -1,0 +1,78 @@
+//! From a mnemonic to an instruction, and what to say when there is none.
+
+use crate::isa::check::missing;
+use crate::isa::table::{SPELLINGS, Spelling};
+use crate::isa::{Flags, Form, Format, Op};
+use crate::target::Generation;
+use crate::{Error, Result, Target};
+
+/// The encodings that a mnemonic's prefix or suffix allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suffix {
+    None,
+    E32,
+    E64,
+    Sdwa,
+    Dpp,
+    E64Dpp,
+    Dual,
+}
+
+const SUFFIXES: [(&str, Suffix); 5] = [
+    ("_e32", Suffix::E32),
+    ("_e64", Suffix::E64),
+    ("_e64_dpp", Suffix::E64Dpp),
+    ("_dpp", Suffix::Dpp),
+    ("_sdwa", Suffix::Sdwa),
+];
+
+/// The instruction that a mnemonic in either letter case means on a target.
+pub fn resolve(word: &str, target: &Target) -> Result<(Op, Suffix)> {
+    if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        return resolve(&word.to_ascii_lowercase(), target);
+    }
+    if let Some(rest) = word.strip_prefix("v_dual_") {
+        let mut name = smallvec::SmallVec::<[u8; 32]>::from_slice(b"v_");
+        name.extend_from_slice(rest.as_bytes());
+        return Ok((find(str::from_utf8(&name).unwrap_or(word), target)?, Suffix::Dual));
+    }
+    let stripped = SUFFIXES.iter().find_map(|&(text, suffix)| Some((word.strip_suffix(text)?, suffix)));
+    let (name, suffix) = stripped.filter(|_| word.starts_with('v')).unwrap_or((word, Suffix::None));
+    Ok((find(name, target)?, suffix))
+}
+
+fn find(name: &str, target: &Target) -> Result<Op> {
+    let column = target.processor().column;
+    let spellings = Spelling::all_named(name);
+    if let Some(spelling) = spellings.iter().find(|spelling| spelling.is_for(column)) {
+        return Ok(spelling.op);
+    }
+    let here = spellings.iter().filter(|spelling| spelling.op.exists_on(target));
+    let Some(spelling) = here.filter(|it| it.columns != 0).max_by_key(|it| it.columns) else {
+        return Err(match spellings.iter().find(|it| it.op.format() != Format::Pseudo) {
+            Some(spelling) => missing(spelling.op, name, target),
+            None => unknown(name, target),
+        });
+    };
+    // As in LLVM, the generations that renamed many instructions still read the older names.
+    let keeps_old_names = target.generation() >= Generation::Gfx11 || spelling.op.has(Flags::MATRIX);
+    if keeps_old_names && spelling.columns >> column as u32 == 0 {
+        return Ok(spelling.op);
+    }
+    let (processor, local) = (target.processor().name, spelling.op.mnemonic(target));
+    let owners = crate::isa::check::processors(|other| spelling.is_for(other.processor().column));
+    Err(Error::new(format!("{processor} has no instruction `{name}`"))
+        .with_help(format!("that is its name on {owners}; here it is `{local}`")))
+}
+
+#[cold]
+fn unknown(name: &str, target: &Target) -> Error {
+    let error = Error::new(format!("unknown instruction `{name}`"));
+    let is_near = |other: &&str| other.len().abs_diff(name.len()) <= 2;
+    let here = SPELLINGS.iter().filter(|it| it.op.has_form(Form::Full, target));
+    let names = here.map(|it| it.op.mnemonic(target)).filter(is_near);
+    match names.map(|other| (strsim::damerau_levenshtein(name, other), other)).min() {
+        Some((..=2, nearest)) => error.with_help(format!("did you mean `{nearest}`?")),
+        _ => error,
+    }
+}

@@ -1,0 +1,18 @@
+//! Instructions as text, in LLVM's syntax.
+
+mod cursor;
+mod expression;
+mod immediates;
+mod mnemonic;
+mod modifiers;
+mod names;
+mod operands;
+mod parse;
+mod print;
+mod syntax;
+
+pub(crate) use cursor::Cursor;
+pub(crate) use expression::{Half, Symbols, Value};
+pub(super) use names::dpp_control_name;
+pub(crate) use parse::{Deferred, assemble_instruction};
+pub use print::Text;
