@@ -1,5 +1,6 @@
 //! Generates code from the tables in `tables/` and the rules in `isle/`.
 
+mod coverage;
 mod ir;
 mod isa;
 mod rules;
@@ -11,4 +12,5 @@ fn main() {
     println!("cargo::rerun-if-changed=tables");
     println!("cargo::rerun-if-changed=isle");
     rules::generate(&out, &ir::generate(&out), &isa::generate(&out));
+    coverage::instrument(&out);
 }

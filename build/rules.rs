@@ -14,7 +14,7 @@ use cranelift_isle::codegen::CodegenOptions;
 use crate::ir::{Declarations, Opcode, camel_case};
 use crate::isa::Signature;
 
-fn isle_files(folder: &str) -> Vec<PathBuf> {
+pub fn isle_files(folder: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(Path::new("isle").join(folder)).into_iter().flatten();
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.sort();

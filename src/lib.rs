@@ -4,6 +4,7 @@
 pub mod ir;
 
 pub mod assembler;
+pub mod coverage;
 pub mod descriptor;
 mod error;
 #[cfg(feature = "cli")]

@@ -9,7 +9,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::{Function, Opcode, Traits, Value};
 
 #[derive(Debug, Default)]
-pub(super) struct Sweeper {
+pub(crate) struct Sweeper {
     /// For each live value, its uses; an effect counts as one.
     uses: Vec<u32>,
     work: Vec<Value>,

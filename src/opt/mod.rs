@@ -14,6 +14,7 @@ mod spaces;
 
 use cranelift_entity::PrimaryMap;
 
+pub(crate) use self::dead::Sweeper;
 pub use self::facts::Facts;
 pub(crate) use self::simplify::Simplifier;
 use self::simplify::{Stage, Surroundings};

@@ -1,0 +1,100 @@
+//! Random choices. When the bytes run out, each takes its first option.
+
+use arbitrary::Unstructured;
+
+use super::memory::ROW;
+use crate::Target;
+use crate::fuzz::Program;
+use crate::ir::{Type, eval};
+
+pub(super) const FLOATS: [Type; 7] =
+    [Type::F32, Type::F32, Type::F32, Type::F16, Type::F16, Type::F64, Type::BF16];
+pub(super) const ARGUMENT_TYPES: [Type; 7] =
+    [Type::I32, Type::I64, Type::I16, Type::I8, Type::F32, Type::F64, Type::F16];
+
+pub(super) struct Choices<'a, 'u>(pub &'a mut Unstructured<'u>);
+
+impl Choices<'_, '_> {
+    pub(super) fn between(&mut self, least: u32, most: u32) -> u32 {
+        self.0.int_in_range(least..=most).unwrap_or(least)
+    }
+
+    pub(super) fn percent(&mut self, chance: u32) -> bool {
+        self.between(0, 255) * 100 >= (100 - chance) * 256
+    }
+
+    pub(super) fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.between(0, options.len() as u32 - 1) as usize]
+    }
+
+    pub(super) fn word(&mut self) -> u32 {
+        self.between(0, u32::MAX)
+    }
+
+    /// A program with nothing but its target and launch.
+    pub(super) fn launch(&mut self, targets: &[Target]) -> Program {
+        let target = self.pick(targets);
+        let wide = target.with_wave_size(64).ok().filter(|_| self.percent(35));
+        let shapes = [
+            [4, 1, 1],
+            [1, 1, 1],
+            [7, 1, 1],
+            [3, 2, 2],
+            [20, 1, 1],
+            [37, 1, 1],
+            [64, 1, 1],
+            [9, 8, 1],
+        ];
+        let mut program = Program::new(wide.unwrap_or(target));
+        (program.workgroup, program.groups) = (self.pick(&shapes), self.pick(&[1, 1, 1, 2]));
+        program.output_bytes = program.threads() * ROW;
+        program.seed = self.word();
+        program.max_vgprs = self.pick(&[None, None, None, Some(64), Some(48), Some(40)]);
+        program.max_sgprs = self.pick(&[None, None, None, Some(64), Some(48)]);
+        program
+    }
+
+    pub(super) fn int_lane(&mut self) -> Type {
+        let odd = self.between(2, 127);
+        let widths = [32, 32, 32, 32, 32, 32, 32, 64, 64, 64, 16, 16, 8, 1, 128, odd];
+        Type::int(self.pick(&widths)).unwrap_or(Type::I32)
+    }
+
+    /// A scalar or vector of integers or floats.
+    pub(super) fn any_type(&mut self) -> Type {
+        let lane = if self.percent(35) { self.pick(&FLOATS) } else { self.int_lane() };
+        if self.percent(20) { self.vector_of(lane) } else { lane }
+    }
+
+    /// A vector of at most 256 bits.
+    pub(super) fn vector_of(&mut self, lane: Type) -> Type {
+        let lanes = self.pick(&[2, 2, 2, 3, 4, 4, 5, 8, 16]).min(256 / lane.lane_bits());
+        lane.by(lanes).unwrap_or(lane)
+    }
+
+    /// The bits of a scalar, often near an edge of its range. A NaN is quiet.
+    pub(super) fn edge_value(&mut self, ty: Type) -> u128 {
+        let (width, random) = (ty.bits(), self.0.arbitrary::<u128>().unwrap_or(0));
+        let (all, position) = (eval::mask(width), self.between(0, width - 1));
+        let nearby = self.pick(&[0, 0, 1, u128::MAX]);
+        if !ty.is_float() {
+            let small = u128::from(self.between(0, 70));
+            let edges = [0, 1 << (width - 1), 1 << position, all << position, 1 << (position & !7)];
+            let edge = self.pick(&edges).wrapping_add(nearby);
+            let short = (random & all) >> position;
+            return self.pick(&[small, small, edge, edge, edge, random, short, !short]) & all;
+        }
+        let edges =
+            [0.0, 1.0, 0.5, 2.0, 4.0, 2.5, 0.159_154_943_091_895_35, 65504.0, f64::INFINITY];
+        let power =
+            2f64.powi(self.pick(&[7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64, 127, -14, -126]));
+        let moderate = f64::from(random as i32) / f64::from(1 << (position % 31));
+        let edge = self.pick(&edges);
+        let [edge, power, moderate] = [edge, power, moderate].map(|it| eval::from_f64(ty, it));
+        let near = [edge, power].map(|bits| bits.wrapping_add(nearby));
+        let denormal = (random & all) >> (position + 1);
+        let bits = self.pick(&[edge, edge, near[0], near[1], moderate, moderate, random, denormal]);
+        let bits = (bits ^ u128::from(self.percent(30)) << (width - 1)) & all;
+        if eval::to_f64(ty, bits).is_nan() { eval::from_f64(ty, f64::NAN) } else { bits }
+    }
+}
