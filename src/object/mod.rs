@@ -1,6 +1,7 @@
 //! Code objects: linked ELF with kernel descriptors, metadata and line tables, written and read.
 
 mod arguments;
+mod assembly;
 mod descriptor;
 mod directives;
 mod elf;
@@ -8,10 +9,13 @@ mod inputs;
 mod lines;
 mod metadata;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod writer;
 mod yaml;
 
 pub use arguments::{Argument, ArgumentKind, Hidden};
+pub use assembly::quote_symbol;
 pub use descriptor::{Denormals, DescriptorField, KernelDescriptor, Modes, Resources};
 pub use directives::Directives;
 pub use inputs::{Input, Inputs, Place};
