@@ -72,7 +72,7 @@ pub(super) struct Place {
     pub offset: i64,
     pub bytes: u32,
     pub space: AddressSpace,
-    object: u8,
+    pub object: u8,
 }
 
 impl Place {

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::alias::may_write;
 use super::edit::{map_operands, original, set_argument};
-use super::induction::argument;
+use super::loops::induction::argument;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Function, Opcode, Traits, Value};
 

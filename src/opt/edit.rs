@@ -134,3 +134,36 @@ pub(super) fn push_argument(func: &mut Function, block: Block, edge: usize, valu
     let (edges, lists) = func.edges_mut(block);
     edges[edge].arguments.push(value, lists);
 }
+
+/// Replaces each argument of a block's edges.
+#[inline]
+pub(super) fn map_arguments(
+    func: &mut Function,
+    block: Block,
+    mut map: impl FnMut(&mut Function, Value) -> Value,
+) {
+    for edge in 0..func.edges(block).len() {
+        let data = func.edges(block)[edge];
+        for index in 0..func.arguments(&data).len() {
+            let value = map(func, func.arguments(&data)[index]);
+            set_argument(func, block, edge, index, value);
+        }
+    }
+}
+
+/// The value's bits in lanes of this type.
+pub(super) fn split(func: &mut Function, next: Value, value: Value, lane: Type) -> Values {
+    let count = func[value].ty.bits() / lane.bits();
+    let whole = cast(func, next, value, lane.by(count).unwrap_or(lane));
+    (0..count)
+        .map(|index| if count == 1 { whole } else { extract(func, next, whole, index) })
+        .collect()
+}
+
+/// A vector of the lanes, or the only one.
+pub(super) fn join(func: &mut Function, next: Value, lanes: &[Value]) -> Value {
+    match func[lanes[0]].ty.by(lanes.len() as u32) {
+        Some(ty) if ty.is_vector() => insert(func, next, Opcode::Vector, ty, lanes),
+        _ => lanes[0],
+    }
+}

@@ -28,7 +28,7 @@ pub(super) fn is_tracked(ty: Type) -> bool {
 
 /// The values that an integer or pointer of up to 64 bits may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     /// Bits within the type's width that are 0.
     pub zeros: u64,
     /// The least value, read as signed.

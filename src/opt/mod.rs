@@ -6,8 +6,9 @@ mod dead;
 mod edit;
 mod facts;
 mod flow;
-mod induction;
 mod inline;
+mod loops;
+mod merge;
 mod simplify;
 mod slots;
 mod spaces;
@@ -20,16 +21,17 @@ pub(crate) use self::simplify::Simplifier;
 use self::simplify::{Stage, Surroundings};
 use crate::ir::cfg::Cfg;
 use crate::ir::loops::Loops;
-use crate::ir::{Function, Global, GlobalData, Module};
+use crate::ir::{Function, FunctionKind, Global, GlobalData, Module};
 use crate::legalize::Legalizer;
 use crate::{Result, Target};
 
 /// The most levels of pointers to pointers that are followed through stack slots.
 const MOST_PROMOTIONS: usize = 4;
+const MOST_UNROLLED_LEVELS: usize = 4;
 
 /// The analyses of a function's graph, which a pass that changes edges must renew.
 #[derive(Debug, Default)]
-struct Graph {
+pub(crate) struct Graph {
     cfg: Cfg,
     loops: Loops,
 }
@@ -53,6 +55,10 @@ pub struct Optimizer {
     promoter: slots::Promoter,
     spaces: spaces::SpaceInference,
     flow: flow::FlowSimplifier,
+    rotator: loops::rotate::Rotator,
+    unroller: loops::unroll::Unroller,
+    hoister: loops::hoist::Hoister,
+    merger: merge::Merger,
     legalizer: Legalizer,
 }
 
@@ -78,19 +84,46 @@ impl Optimizer {
             self.lift_memory(func, false);
         }
         self.flow.run(func, &mut self.graph, &self.facts);
-        if self.graph.cfg.order().len() > 1 || !func.stack_slots.is_empty() {
+        if self.rotator.run(func, &self.graph) {
+            self.graph.compute(func);
+        }
+        if !self.graph.loops.is_empty() || !func.stack_slots.is_empty() {
             self.simplify(func, around, Stage::Early)?;
+            self.unroll(func, around)?;
         }
         if !func.stack_slots.is_empty() {
             self.lift_memory(func, false);
             self.promoter.run(func, &self.graph, true);
         }
         self.simplify(func, around, Stage::Final)?;
-        if self.graph.cfg.order().len() > 1 {
-            self.legalizer.after(func);
-            self.graph.compute(func);
-        }
         self.annotator.run(func, &self.graph.loops, &self.facts);
+        let is_shader = func.attributes.kind == FunctionKind::Shader;
+        if !is_shader && self.merger.run(func, &self.graph.cfg, &self.facts, target) {
+            self.sweeper.run(func, &self.graph.cfg);
+        }
+        self.legalizer.after(func);
+        if !self.graph.loops.is_empty() {
+            self.graph.compute(func);
+            self.hoister.run(func, &self.graph, &self.facts, &self.sweeper);
+        }
+        Ok(())
+    }
+
+    /// Unrolls nests from the inside out.
+    fn unroll(&mut self, func: &mut Function, around: Surroundings<'_>) -> Result<()> {
+        self.unroller.start(func);
+        for _ in 0..MOST_UNROLLED_LEVELS {
+            let unrolled = self.unroller.run(func, &self.graph, &self.facts);
+            if unrolled.any {
+                self.graph.compute(func);
+            }
+            if unrolled.exposed_outer || unrolled.any && !func.stack_slots.is_empty() {
+                self.simplify(func, around, Stage::Early)?;
+            }
+            if !unrolled.exposed_outer {
+                break;
+            }
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::edit::{copied, insert, make_copy, set_argument, terminator};
-use super::induction::argument;
+use super::loops::induction::argument;
 use crate::ir::cfg::Cfg;
 use crate::ir::{AddressSpace, Block, Function, FunctionKind, Opcode, Type, Value};
 

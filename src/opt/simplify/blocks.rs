@@ -9,7 +9,7 @@ use crate::ir::{Block, FunctionKind, Opcode, Value};
 use crate::opt::alias;
 use crate::opt::edit::{branch_condition, make_jump, set_argument};
 use crate::opt::facts::{Bounds, Fact, low_bits};
-use crate::opt::induction::{SimpleLoop, argument};
+use crate::opt::loops::induction::{SimpleLoop, argument};
 
 /// What the walk has found out about the way out of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

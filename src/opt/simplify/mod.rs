@@ -18,7 +18,7 @@ use smallvec::smallvec;
 
 use super::edit::Values;
 use super::facts::{Bounds, Fact, Facts, is_tracked, low_bits};
-use super::induction::swapped;
+use super::loops::induction::swapped;
 use super::{Graph, alias};
 use crate::ir::eval::{self, Mode, Operation};
 use crate::ir::{

@@ -5,7 +5,7 @@ use super::Simplifier;
 use crate::ir::eval::{from_f64, to_f64};
 use crate::ir::*;
 use crate::opt::facts::{is_tracked, low_bits, signed};
-use crate::opt::induction::inverted;
+use crate::opt::loops::induction::inverted;
 
 #[expect(
     clippy::all,

@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use self::placement::Placement;
 use super::Graph;
-use super::edit::{Values, cast, copied, extract, insert, make_copy, push_argument, rewrite};
+use super::edit::{Values, cast, copied, insert, join, make_copy, push_argument, rewrite, split};
 use crate::ir::{Access, Block, Function, Opcode, Ordering, SlotData, StackSlot, Type, Value};
 
 /// The largest array that stays in registers although its index varies.
@@ -394,22 +394,5 @@ impl Promoter {
                 }
             }
         }
-    }
-}
-
-/// The value's bits in lanes of this type.
-fn split(func: &mut Function, next: Value, value: Value, lane: Type) -> Values {
-    let count = func[value].ty.bits() / lane.bits();
-    let whole = cast(func, next, value, lane.by(count).unwrap_or(lane));
-    (0..count)
-        .map(|index| if count == 1 { whole } else { extract(func, next, whole, index) })
-        .collect()
-}
-
-/// A vector of the lanes, or the only one.
-fn join(func: &mut Function, next: Value, lanes: &[Value]) -> Value {
-    match func[lanes[0]].ty.by(lanes.len() as u32) {
-        Some(ty) if ty.is_vector() => insert(func, next, Opcode::Vector, ty, lanes),
-        _ => lanes[0],
     }
 }

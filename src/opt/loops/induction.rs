@@ -1,29 +1,32 @@
 //! Loop counters: header parameters that grow by a constant, and the tests that bound them.
 
-use super::edit::branch_condition;
-use super::facts::{Bounds, is_tracked, low_bits, signed};
 use crate::ir::cfg::{Cfg, Predecessor};
 use crate::ir::loops::{Loop, Loops};
 use crate::ir::{Block, Function, IntCC, Opcode, Type, Value};
+use crate::opt::Graph;
+use crate::opt::edit::branch_condition;
+use crate::opt::facts::{Bounds, is_tracked, low_bits, signed};
 
 /// The most additions that are followed from a counter to its next value.
 const LONGEST_CHAIN: usize = 64;
+/// A larger loop is not searched for its exits, which keeps deep nests linear.
+const MOST_BLOCKS: usize = 256;
 
 /// The condition with its operands exchanged.
-pub(super) fn swapped(condition: IntCC) -> IntCC {
+pub(crate) fn swapped(condition: IntCC) -> IntCC {
     use IntCC::*;
     [Eq, Ne, Sgt, Sge, Slt, Sle, Ugt, Uge, Ult, Ule][condition as usize]
 }
 
 /// The opposite condition.
-pub(super) fn inverted(condition: IntCC) -> IntCC {
+pub(crate) fn inverted(condition: IntCC) -> IntCC {
     use IntCC::*;
     [Ne, Eq, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult][condition as usize]
 }
 
 /// A loop with one way in and one way back.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct SimpleLoop {
+pub(crate) struct SimpleLoop {
     pub id: Loop,
     pub header: Block,
     pub entry: Predecessor,
@@ -32,7 +35,7 @@ pub(super) struct SimpleLoop {
 
 /// What is known of a counter.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Count {
+pub(crate) struct Count {
     pub bounds: Bounds,
     /// How often the header runs, unless another exit is taken.
     pub trips: Option<u64>,
@@ -40,12 +43,12 @@ pub(super) struct Count {
 
 /// The argument that an edge gives to a parameter.
 #[inline]
-pub(super) fn argument(func: &Function, from: Predecessor, param: Value) -> Value {
+pub(crate) fn argument(func: &Function, from: Predecessor, param: Value) -> Value {
     func.arguments(&func.edges(from.block)[from.edge as usize])[func[param].bits as usize]
 }
 
 /// The constant by which `value` exceeds `base`.
-pub(super) fn distance(func: &Function, base: Value, mut value: Value) -> Option<i64> {
+pub(crate) fn distance(func: &Function, base: Value, mut value: Value) -> Option<i64> {
     let mut total = 0u64;
     for _ in 0..LONGEST_CHAIN {
         if value == base {
@@ -69,8 +72,14 @@ impl SimpleLoop {
         Some(Self { id, header, entry, latch })
     }
 
+    /// The function's simple loops, inner ones first.
+    pub fn all(Graph { cfg, loops }: &Graph) -> impl Iterator<Item = Self> {
+        loops.iter().filter(|_| !loops.is_irreducible()).filter_map(|id| Self::new(cfg, loops, id))
+    }
+
     /// The loop's only edge to the outside.
     pub fn only_exit(&self, func: &Function, loops: &Loops) -> Option<Predecessor> {
+        (loops.blocks(self.id).len() <= MOST_BLOCKS).then_some(())?;
         let mut exits = loops.blocks(self.id).iter().flat_map(|&block| {
             let edges = (0..).zip(func.edges(block));
             let leaving = edges.filter(|(_, edge)| !loops.contains(self.id, edge.target));

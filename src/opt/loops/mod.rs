@@ -1,0 +1,7 @@
+//! Passes over loops.
+
+mod cloner;
+pub mod hoist;
+pub mod induction;
+pub mod rotate;
+pub mod unroll;
