@@ -41,9 +41,9 @@ impl Float8 {
         Self { mantissa_bits: 2, ..Self::fp8(target) }
     }
 
-    /// Bits of the mantissa, without the hidden one.
-    pub fn mantissa_bits(self) -> u32 {
-        self.mantissa_bits
+    /// The Open Compute Project's bf8 or fp8, which every target but gfx942 has.
+    pub fn ocp(bf8: bool) -> Self {
+        Self { mantissa_bits: 3 - u32::from(bf8), unsigned_zero: false }
     }
 
     /// The exponent of the least normal number.

@@ -1,0 +1,122 @@
+//! Typed memory on a device.
+
+use std::marker::PhantomData;
+
+use half::{bf16, f16};
+
+use super::Device;
+use crate::{Error, Result};
+
+/// A value that is nothing but its little-endian bytes.
+pub trait Plain: Copy {
+    /// Its size.
+    const BYTES: usize;
+    /// Appends its bytes.
+    fn put(self, bytes: &mut impl Extend<u8>);
+    /// Reads it from exactly its bytes.
+    fn get(bytes: &[u8]) -> Self;
+}
+
+macro_rules! plain {
+    ($($number:ty)*) => {$(
+        impl Plain for $number {
+            const BYTES: usize = size_of::<Self>();
+
+            fn put(self, bytes: &mut impl Extend<u8>) {
+                bytes.extend(self.to_le_bytes());
+            }
+
+            fn get(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
+            }
+        }
+    )*};
+}
+
+plain!(u8 i8 u16 i16 u32 i32 u64 i64 u128 i128 f16 bf16 f32 f64);
+
+impl<T: Plain, const N: usize> Plain for [T; N] {
+    const BYTES: usize = N * T::BYTES;
+
+    fn put(self, bytes: &mut impl Extend<u8>) {
+        self.into_iter().for_each(|element| element.put(bytes));
+    }
+
+    fn get(bytes: &[u8]) -> Self {
+        std::array::from_fn(|index| T::get(&bytes[index * T::BYTES..][..T::BYTES]))
+    }
+}
+
+fn to_bytes<T: Plain>(values: &[T]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(values.len() * T::BYTES);
+    values.iter().for_each(|value| value.put(&mut bytes));
+    bytes
+}
+
+/// The most bytes in a buffer.
+const MAX_BYTES: usize = u32::MAX as usize;
+
+/// An array on a device. It is freed when dropped.
+pub struct Buffer<T> {
+    pub(super) device: Device,
+    address: u64,
+    length: usize,
+    element: PhantomData<T>,
+}
+
+impl Device {
+    /// A buffer that holds a copy of `values`.
+    pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+        self.buffer(to_bytes(values), values.len())
+    }
+
+    /// A buffer of `length` zeros.
+    pub fn zeroed<T: Plain>(&self, length: usize) -> Result<Buffer<T>> {
+        let bytes = length.checked_mul(T::BYTES).filter(|&bytes| bytes <= MAX_BYTES);
+        let bytes = bytes.ok_or_else(|| Error::new("a buffer must be smaller than 4 GiB"))?;
+        self.buffer(vec![0; bytes], length)
+    }
+
+    fn buffer<T>(&self, contents: Vec<u8>, length: usize) -> Result<Buffer<T>> {
+        let address = self.driver().allocate(contents)?;
+        Ok(Buffer { device: self.clone(), address, length, element: PhantomData })
+    }
+}
+
+impl<T: Plain> Buffer<T> {
+    /// How many elements it has.
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    /// Its address on the device, a multiple of 256: for a descriptor, or a pointer within data.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// Copies its elements to the host.
+    pub fn download(&self) -> Result<Vec<T>> {
+        let bytes = self.device.driver().read(self.address, self.length * T::BYTES)?;
+        Ok((0..self.length).map(|index| T::get(&bytes[index * T::BYTES..][..T::BYTES])).collect())
+    }
+
+    /// Replaces all of its elements.
+    pub fn write(&self, values: &[T]) -> Result<()> {
+        if values.len() != self.length {
+            let (length, given) = (self.length, values.len());
+            return Err(Error::new(format!("the buffer has {length} elements, not {given}")));
+        }
+        self.device.driver().write(self.address, &to_bytes(values))
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        self.device.driver().free(self.address);
+    }
+}

@@ -1,0 +1,45 @@
+//! The rules that hardware does not enforce, checked along the path that each wave takes.
+//!
+//! Nothing here is shared with the compiler's passes that obey the same rules.
+
+mod gcn;
+mod mfma;
+pub mod races;
+pub mod rdna;
+mod replay;
+pub mod waits;
+
+use super::dispatch::Context;
+use super::step::Step;
+use crate::target::Generation;
+use crate::{Error, Result};
+
+/// A broken rule: its words, and the earlier instruction that it is about.
+struct Hazard<'p> {
+    rule: String,
+    first: Option<&'p Step>,
+}
+
+/// What one wave's recent instructions forbid.
+#[derive(Default)]
+pub struct Hazards<'p> {
+    gcn: gcn::WaitStates<'p>,
+    rdna: rdna::Interlocks<'p>,
+    replay: replay::Run<'p>,
+}
+
+impl<'p> Hazards<'p> {
+    /// Checks the wave's next instruction, and remembers it.
+    #[inline]
+    pub fn check(&mut self, step: &'p Step, cx: &Context, scalar_load_pending: bool) -> Result<()> {
+        let by_generation = if cx.target.generation() < Generation::Gfx10 {
+            self.gcn.check(step, cx, scalar_load_pending)
+        } else {
+            self.rdna.check(step, cx)
+        };
+        by_generation.and_then(|()| self.replay.check(step, cx)).map_err(|hazard| {
+            let first = hazard.first.map(|first| format!(", after {}", first.describe(&cx.target)));
+            Error::new(format!("hazard: {}{}", hazard.rule, first.unwrap_or_default()))
+        })
+    }
+}
