@@ -107,15 +107,20 @@ pub struct Step {
 impl Step {
     /// Decodes the instruction that `bytes` start with.
     pub fn decode(bytes: &[u8], address: u64, target: &Target) -> Result<Self> {
-        let decoded = isa::decode(bytes, target)?;
-        let (inst, partner) = (decoded.inst, decoded.partner);
+        let words = bytes.as_chunks().0.iter().take(8).map(|&word| u32::from_le_bytes(word));
+        let decoded = isa::decode(&words.collect::<SmallVec<[u32; 8]>>(), target)?;
+        let (inst, partner) = (decoded.inst, decoded.second);
         let unit = Unit::of(inst.op);
         let plan = |inst: &Inst| Plan::new(inst, target);
         let action = match unit {
             Unit::Control => None,
-            _ if inst.op.has(Flags::MATRIX) => execute::matrix_product(&inst, target).map(Action::Matrix),
+            _ if inst.op.has(Flags::MATRIX) => {
+                execute::matrix_product(&inst, target).map(Action::Matrix)
+            }
             Unit::Salu | Unit::Valu => match &partner {
-                Some(second) => plan(&inst).zip(plan(second)).map(|p| Action::Dual(Box::new(p.into()))),
+                Some(second) => {
+                    plan(&inst).zip(plan(second)).map(|p| Action::Dual(Box::new(p.into())))
+                }
                 None => plan(&inst).map(Action::Alu),
             },
             _ => Transfer::of(&inst).map(Action::Transfer),
@@ -129,7 +134,7 @@ impl Step {
             inst,
             partner,
             address,
-            size: decoded.size as u64,
+            size: 4 * decoded.dwords as u64,
             unit,
             traits: Traits::default(),
             action: action.unwrap_or(Action::Other),
@@ -154,7 +159,8 @@ impl Step {
                 (steered && plan.result.is_vector(), false, false)
             }
             Action::Transfer(transfer) => {
-                let float = matches!(transfer.kind, TransferKind::Atomic(atomic) if atomic.is_float());
+                let float =
+                    matches!(transfer.kind, TransferKind::Atomic(atomic) if atomic.is_float());
                 (transfer.half.is_some(), float, transfer.to_lds || transfer.adds_lane)
             }
             _ => (false, false, name.starts_with("s_movrel")),
@@ -199,13 +205,15 @@ impl Step {
         let factors_count = self.matrix().is_none() || target.generation() >= Generation::Gfx11;
         let addend = self.source(2);
         let partly = self.matrix().is_some() && overlaps(addend) && addend.value != result.value;
-        if clobbers && (partly || factors_count && (0..2).any(|index| overlaps(self.source(index)))) {
+        if clobbers && (partly || factors_count && (0..2).any(|index| overlaps(self.source(index))))
+        {
             return refuse("the destination overlaps a source");
         }
         if self.unit == Unit::Valu && self.partner.is_none() && op != Op::VWritelaneB32 {
             let mut values: SmallVec<[_; 4]> = SmallVec::new();
             let scalar = |source: &Operand| {
-                source.kind == isa::Kind::Literal || source.is_scalar() && source.value != sgpr::NULL
+                source.kind == isa::Kind::Literal
+                    || source.is_scalar() && source.value != sgpr::NULL
             };
             for source in self.sources().filter(scalar) {
                 values.retain(|seen| *seen != (source.kind, source.value));
@@ -220,7 +228,7 @@ impl Step {
 
     /// The instruction in assembly syntax.
     pub fn text(&self, target: &Target) -> String {
-        isa::Decoded { inst: self.inst, partner: self.partner, size: self.size as usize }
+        isa::Decoded { inst: self.inst, second: self.partner, dwords: self.size as usize / 4 }
             .display(target)
             .to_string()
     }
@@ -285,7 +293,9 @@ impl Step {
     }
 
     pub fn releases_vgprs(&self, target: &Target) -> bool {
-        self.inst.op == Op::SSendmsg && self.inst.imm == 3 && target.generation() >= Generation::Gfx11
+        self.inst.op == Op::SSendmsg
+            && self.inst.imm == 3
+            && target.generation() >= Generation::Gfx11
     }
 }
 

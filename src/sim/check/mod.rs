@@ -15,7 +15,7 @@ use crate::target::Generation;
 use crate::{Error, Result};
 
 /// A broken rule: its words, and the earlier instruction that it is about.
-struct Hazard<'p> {
+pub struct Hazard<'p> {
     rule: String,
     first: Option<&'p Step>,
 }

@@ -13,9 +13,9 @@ fn dpp_source(control: u32, lane: usize, lanes: usize) -> Result<Option<usize>> 
     let (row, at, amount) = (lane & !15, lane & 15, control as usize & 15);
     let in_row = |at: usize| (at < 16).then(|| row + at);
     Ok(match control {
-        0..0x100 => Some(lane & !3 | bits(control, 2 * (lane as u32 & 3), 2) as usize),
-        0x101..0x110 => in_row(at + amount),
-        0x111..0x120 => in_row(at.wrapping_sub(amount)),
+        0..=0xff => Some(lane & !3 | bits(control, 2 * (lane as u32 & 3), 2) as usize),
+        0x101..=0x10f => in_row(at + amount),
+        0x111..=0x11f => in_row(at.wrapping_sub(amount)),
         0x121..0x130 => in_row((at + 16 - amount) % 16),
         0x130 => Some(lane + 1).filter(|&next| next < lanes),
         0x134 => Some((lane + 1) % lanes),
@@ -45,7 +45,8 @@ pub(super) fn apply_dpp(inst: &Inst, values: &mut [u64], exec: u64) -> Result<u6
         };
         let source = source.filter(|source| readable >> source & 1 != 0);
         *value = source.map_or(0, |source| before[source]);
-        let unmasked = inst.get(Field::ROW_MASK) >> (lane / 16) & inst.get(Field::BANK_MASK) >> (lane / 4 % 4);
+        let unmasked =
+            inst.get(Field::ROW_MASK) >> (lane / 16) & inst.get(Field::BANK_MASK) >> (lane / 4 % 4);
         let valid = source.is_some() || inst.get(Field::BOUND_CTRL) != 0;
         written |= u64::from(eight || unmasked & 1 != 0 && valid) << lane;
     }
@@ -83,7 +84,9 @@ impl<'p> Core<'_, 'p> {
                 self.wave.set_word(result, 0, source[set_bits(exec).next().unwrap_or(0)]);
             }
             Op::VReadlaneB32 => self.wave.set_word(result, 0, source[selected]),
-            Op::VWritelaneB32 => self.wave.row_mut(result, 0)[selected] = self.wave.scalar(first) as u32,
+            Op::VWritelaneB32 => {
+                self.wave.row_mut(result, 0)[selected] = self.wave.scalar(first) as u32
+            }
             Op::VPermlane16B32 | Op::VPermlanex16B32 => {
                 let selectors = self.wave.scalar(second) | self.wave.scalar(third) << 32;
                 self.permute_rows(step, |lane| selectors >> (4 * (lane % 16)));
@@ -97,7 +100,8 @@ impl<'p> Core<'_, 'p> {
             Op::VPermlane16SwapB32 | Op::VPermlane32SwapB32 => {
                 let bit = if op == Op::VPermlane16SwapB32 { 16 } else { 32 };
                 let other = *self.wave.row(result, 0);
-                let upper = (0..64).filter(|lane| lane & bit != 0).map(|lane| 1 << lane).sum::<u64>();
+                let upper =
+                    (0..64).filter(|lane| lane & bit != 0).map(|lane| 1 << lane).sum::<u64>();
                 self.wave.update(result, 0, exec & upper, |lane, _| source[lane ^ bit]);
                 self.wave.update(first, 0, exec & !upper, |lane, _| other[lane ^ bit]);
             }
@@ -165,7 +169,8 @@ impl<'p> Core<'_, 'p> {
         let (span, offset) = (if halves { 32 } else { self.wave.lanes }, step.inst.imm as u32);
         let addressed =
             |lane: usize| lane / span * span + first[lane].wrapping_add(offset) as usize / 4 % span;
-        let active = |values: &[u32], lane: usize| if exec >> lane & 1 != 0 { values[lane] } else { 0 };
+        let active =
+            |values: &[u32], lane: usize| if exec >> lane & 1 != 0 { values[lane] } else { 0 };
         let mut results = [0; 64];
         for lane in set_bits(exec) {
             match op {

@@ -26,7 +26,9 @@ impl Layout {
     }
 
     pub fn bytes(&self) -> usize {
-        self.shape.iter().fold(self.element_bytes(), |bytes, &size| bytes.saturating_mul(size as usize))
+        self.shape
+            .iter()
+            .fold(self.element_bytes(), |bytes, &size| bytes.saturating_mul(size as usize))
     }
 }
 
@@ -35,7 +37,8 @@ impl FromStr for Layout {
 
     /// Reads `1024` as so many bytes, or `f32[16,16]` as an array.
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, sizes) = text.strip_suffix(']').and_then(|text| text.split_once('[')).unwrap_or(("u8", text));
+        let (name, sizes) =
+            text.strip_suffix(']').and_then(|text| text.split_once('[')).unwrap_or(("u8", text));
         let shape = sizes.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>();
         let element = match name.to_ascii_lowercase().split_at_checked(1) {
             Some((kind @ ("i" | "u"), "8")) => Some(format!("|{kind}1")),
@@ -45,7 +48,8 @@ impl FromStr for Layout {
             _ => None,
         };
         let layout = element.zip(shape).map(|(element, shape)| Self::new(&element, shape));
-        layout.ok_or(format!("`{text}` is neither a count of bytes nor an array such as f32[16,16]"))
+        layout
+            .ok_or(format!("`{text}` is neither a count of bytes nor an array such as f32[16,16]"))
     }
 }
 
@@ -72,10 +76,13 @@ fn read_npy(mut file: &[u8]) -> io::Result<(Vec<u8>, Layout)> {
         return Err(io::Error::other("it is big-endian"));
     }
     if header.order() == Order::Fortran && header.shape().len() > 1 {
-        return Err(io::Error::other("it is in Fortran order; save `numpy.ascontiguousarray` of it"));
+        return Err(io::Error::other(
+            "it is in Fortran order; save `numpy.ascontiguousarray` of it",
+        ));
     }
     let layout = Layout { element, shape: header.shape().into() };
-    let data = file.get(..layout.bytes()).ok_or(io::Error::other("it is shorter than its shape"))?;
+    let data =
+        file.get(..layout.bytes()).ok_or(io::Error::other("it is shorter than its shape"))?;
     Ok((data.into(), layout))
 }
 
@@ -83,8 +90,34 @@ pub fn write(path: &Path, bytes: &[u8], layout: &Layout) -> Outcome {
     if !is_npy(path) {
         return files::write(path, bytes);
     }
-    let options = npyz::WriteOptions::new_header_only().dtype(DType::Plain(layout.element.clone()));
-    let file = options.shape(&layout.shape).writer(Vec::new()).write_header_only();
     let refuse = |error| Error::new(format!("cannot write `{}`: {error}", path.display()));
-    files::write(path, &[&file.map_err(refuse)?, bytes].concat())
+    files::write(path, &to_npy(bytes, layout).map_err(refuse)?)
+}
+
+fn to_npy(bytes: &[u8], layout: &Layout) -> io::Result<Vec<u8>> {
+    let mut file = Vec::new();
+    let options = npyz::WriteOptions::new().dtype(DType::Plain(layout.element.clone()));
+    let mut writer = options.shape(&layout.shape).writer(&mut file).begin_nd()?;
+    writer.extend(bytes.chunks(layout.element_bytes().max(1)).map(Raw))?;
+    writer.finish()?;
+    Ok(file)
+}
+
+/// An element of any type, which is already in the file's byte order.
+struct Raw<'a>(&'a [u8]);
+
+impl npyz::Serialize for Raw<'_> {
+    type TypeWriter = Self;
+
+    fn writer(_: &DType) -> Result<Self, npyz::DTypeError> {
+        Ok(Self(&[]))
+    }
+}
+
+impl npyz::TypeWrite for Raw<'_> {
+    type Value = Self;
+
+    fn write_one<W: io::Write>(&self, mut writer: W, value: &Self) -> io::Result<()> {
+        writer.write_all(value.0)
+    }
 }
