@@ -115,25 +115,53 @@ fn ir_terms(ir: &Declarations, constructors: bool) -> Result<String, std::fmt::E
     Ok(out)
 }
 
-/// `(v_add_f32 x y)` emits that instruction, and `(Op.VAddF32)` names it.
+/// `(v_add_f32 x y)` emits that instruction, and `$VAddF32` names it.
 fn machine_terms(rows: &[Signature], rules: &[PathBuf]) -> Result<String, std::fmt::Error> {
     let text: String = rules.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    let terms: HashSet<_> =
-        text.split('(').filter_map(|rest| rest.split([' ', ')', '\n']).next()).collect();
-    let (mut out, mut variants) = (String::new(), String::new());
+    let terms: HashSet<_> = text.split(['(', ' ', ')', '\n']).collect();
+    let mut out = String::from("(type Op (primitive Op))\n");
     for Signature { name, sources } in rows {
         let variant = camel_case(name);
         let emitted = terms.contains(name.as_str()) && name.starts_with(['s', 'v']);
-        if emitted || terms.contains(format!("Op.{variant}").as_str()) {
-            write!(variants, " {variant}")?;
+        if emitted || terms.contains(format!("${variant}").as_str()) {
+            writeln!(out, "(extern const ${variant} Op)")?;
         }
         if emitted {
             let arguments: String = (0..*sources).map(|index| format!(" a{index}")).collect();
             writeln!(out, "(decl {name} ({}) Operand)", "Operand ".repeat(*sources))?;
-            writeln!(out, "(rule ({name}{arguments}) (emit{sources} (Op.{variant}){arguments}))")?;
+            writeln!(out, "(rule ({name}{arguments}) (emit{sources} ${variant}{arguments}))")?;
         }
     }
-    Ok(format!("(type Op extern (enum{variants}))\n{out}"))
+    Ok(out)
+}
+
+/// For each function that lowering gets, the parts of a name that it replaces.
+const FAMILIES: &[(&str, &[(&str, &str)])] = &[
+    ("flat", &[("global_", "flat_"), ("global_atomic_csub", "flat_atomic_sub_clamp")]),
+    ("scratch", &[("global_", "scratch_")]),
+    ("buffer", &[("global_", "buffer_"), ("s_load_", "s_buffer_load_")]),
+    ("typed", &[("buffer_", "tbuffer_")]),
+    ("scalar_compare", &[("v_cmp_", "s_cmp_")]),
+    ("compare16", &[("32", "16")]),
+    ("compare64", &[("32", "64")]),
+];
+
+fn siblings(rows: &[Signature]) -> Result<String, std::fmt::Error> {
+    let names: HashSet<_> = rows.iter().map(|row| row.name.as_str()).collect();
+    let mut out = String::from("use crate::isa::Op;\n");
+    for (function, replacements) in FAMILIES {
+        writeln!(out, "pub fn {function}(op: Op) -> Option<Op> {{ Some(match op {{")?;
+        for Signature { name, .. } in rows {
+            let mut others = replacements.iter().map(|(from, to)| name.replacen(from, to, 1));
+            let other = others.find(|other| other != name && names.contains(other.as_str()));
+            let is_wanted = !function.contains("compare") || name.starts_with("v_cmp_");
+            if let Some(other) = other.filter(|_| is_wanted) {
+                writeln!(out, "Op::{} => Op::{},", camel_case(name), camel_case(&other))?;
+            }
+        }
+        out += "_ => return None }) }\n";
+    }
+    Ok(out)
 }
 
 fn compile(out: &Path, name: &str, generated: &str, rules: Vec<PathBuf>) {
@@ -146,7 +174,7 @@ fn compile(out: &Path, name: &str, generated: &str, rules: Vec<PathBuf>) {
     let options = CodegenOptions { exclude_global_allow_pragmas: true, ..Default::default() };
     match cranelift_isle::compile::from_files(files, &options) {
         Ok(code) => std::fs::write(out.join(format!("{name}.rs")), code).unwrap(),
-        Err(errors) => panic!("the {name} rules do not compile:\n{errors:?}"),
+        Err(errors) => panic!("the {name} rules do not compile:\n{errors}"),
     }
 }
 
@@ -159,6 +187,7 @@ pub fn generate(out: &Path, ir: &Declarations, rows: &[Signature]) {
     let rewriting = immediates.clone() + &ir_terms(ir, true).unwrap();
     compile(out, "simplify", &rewriting, isle_files("simplify"));
     compile(out, "legalize", &rewriting, isle_files("legalize"));
+    std::fs::write(out.join("siblings.rs"), siblings(rows).unwrap()).unwrap();
     let rules = isle_files("lower");
     let terms = immediates + &ir_terms(ir, false).unwrap() + &machine_terms(rows, &rules).unwrap();
     compile(out, "lower", &terms, rules);

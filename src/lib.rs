@@ -4,6 +4,7 @@
 pub mod ir;
 
 pub mod assembler;
+mod compiler;
 pub mod coverage;
 pub mod descriptor;
 mod error;
@@ -26,5 +27,6 @@ pub mod runtime;
 pub mod sim;
 pub mod target;
 
+pub use compiler::{CodeObject, Compiler, Options, Statistics};
 pub use error::{Error, ErrorDetails, Result};
 pub use target::Target;

@@ -1,9 +1,12 @@
 //! The `wavelift` command.
 
 mod asm;
+mod bench;
+mod compile;
 mod disasm;
 mod files;
 mod fuzz;
+mod options;
 mod run;
 mod targets;
 mod test;
@@ -16,7 +19,9 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
+    Compile(compile::Args),
     Run(run::Args),
+    Bench(bench::Args),
     Test(test::Args),
     Fuzz(fuzz::Args),
     Asm(asm::Args),
@@ -26,7 +31,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Compile(args) => compile::main(&args),
         Command::Run(args) => run::main(&args),
+        Command::Bench(args) => bench::main(&args),
         Command::Test(args) => test::main(&args),
         Command::Fuzz(args) => fuzz::main(&args),
         Command::Asm(args) => asm::main(&args),

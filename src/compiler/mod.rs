@@ -1,0 +1,236 @@
+//! The pipeline, from a module or its text to a code object.
+
+mod link;
+mod options;
+mod output;
+mod timer;
+
+pub use options::Options;
+pub use output::{CodeObject, Statistics};
+
+use self::link::Linker;
+use self::timer::Timer;
+use crate::ir::{self, FuncRef, Function, FunctionKind, Module, Verifier};
+use crate::lower::{Interface, Linkage, Lowerer, Setting};
+use crate::machine::code::{Budget, Code};
+use crate::machine::finish::{self, Finisher};
+use crate::machine::regalloc::{Allocator, Outcome};
+use crate::machine::schedule::Scheduler;
+use crate::object::FunctionCode;
+use crate::opt::Optimizer;
+use crate::{Error, Result, Target, mathlib};
+
+/// Compiles modules, one after another.
+///
+/// It keeps its working memory, so later compiles allocate little. Compilers share nothing: use one
+/// on each thread. The same input and options always give the same bytes.
+///
+/// ```
+/// use wavelift::{Compiler, Options};
+///
+/// let text = "kernel %one(out: ptr.global) {
+///     store 1:i32, out
+///     return
+/// }";
+/// let object = Compiler::new().compile_text(text, &Options::new("gfx1100".parse()?))?;
+/// assert!(object.bytes.starts_with(b"\x7fELF"));
+/// assert_eq!(object.kernels[0].name, "one");
+/// # Ok::<(), wavelift::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Compiler {
+    module: Module,
+    #[cfg(feature = "llvm")]
+    importer: crate::llvm::Importer,
+    verifier: Verifier,
+    optimizer: Optimizer,
+    linkage: Linkage,
+    lowerer: Lowerer,
+    code: Code,
+    scheduler: Scheduler,
+    allocator: Allocator,
+    finisher: Finisher,
+    bytes: FunctionCode,
+    linker: Linker,
+}
+
+impl Compiler {
+    /// A compiler with no memory yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Compiles every kernel of a module into one code object.
+    pub fn compile(&mut self, module: &Module, options: &Options) -> Result<CodeObject> {
+        let timer = Timer::start(options.timings);
+        self.module.clone_from(module);
+        self.run(options, timer)
+    }
+
+    /// Compiles `.wlir` text, or LLVM IR text with the `llvm` feature.
+    pub fn compile_text(&mut self, text: &str, options: &Options) -> Result<CodeObject> {
+        let timer = Timer::start(options.timings);
+        self.read(text, options.debug_info.is_some())?;
+        self.run(options, timer)
+    }
+
+    /// The module that [`Self::compile_text`] would compile: read, joined with the math functions
+    /// that it calls, and verified.
+    pub fn parse(&mut self, text: &str) -> Result<Module> {
+        self.read(text, false)?;
+        self.admit()?;
+        Ok(std::mem::take(&mut self.module))
+    }
+
+    #[cfg_attr(not(feature = "llvm"), expect(unused_variables))]
+    fn read(&mut self, text: &str, debug_info: bool) -> Result<()> {
+        self.module.clear();
+        match is_llvm(text) {
+            #[cfg(feature = "llvm")]
+            true => self.importer.import(text, debug_info, &mut self.module),
+            #[cfg(not(feature = "llvm"))]
+            true => Err(Error::new("reading LLVM IR needs the `llvm` feature")),
+            false => ir::parse(text, &mut self.module),
+        }
+    }
+
+    fn admit(&mut self) -> Result<()> {
+        mathlib::link(&mut self.module)?;
+        self.verifier.verify(&self.module)
+    }
+
+    fn run(&mut self, options: &Options, mut timer: Timer) -> Result<CodeObject> {
+        timer.lap("read");
+        self.admit()?;
+        timer.lap("verify");
+        let target = choose_target(&self.module, options)?;
+        for func in self.module.functions.values_mut() {
+            let flushes = &mut func.attributes.flush_f32_denormals;
+            *flushes = options.flush_denormals.unwrap_or(*flushes);
+        }
+        self.optimizer.run_module(&mut self.module);
+        self.linkage.survey(&self.module, &target);
+        if self.linkage.functions().is_empty() {
+            let help = "mark an entry point as `kernel`, or in LLVM IR as `amdgpu_kernel`";
+            return Err(Error::new("the input has no kernel").with_help(help));
+        }
+        timer.lap("inline");
+
+        self.linker.start(&self.module);
+        // A function must fit within the registers of any kernel that may call it.
+        let mut tightest = Budget { sgprs: u32::MAX, vgprs: u32::MAX };
+        for index in 0..self.linkage.functions().len() {
+            let id = self.linkage.functions()[index];
+            self.compile_function(id, &target, options, &mut tightest, &mut timer).map_err(
+                |error| {
+                    let func = &self.module.functions[id];
+                    error.in_function(&func.name).at_line(func.location)
+                },
+            )?;
+        }
+        let mut object = self.linker.finish(&self.module, &self.linkage, &target, options)?;
+        timer.lap("write");
+        object.timings = timer.laps;
+        Ok(object)
+    }
+
+    fn compile_function(
+        &mut self,
+        id: FuncRef,
+        target: &Target,
+        options: &Options,
+        tightest: &mut Budget,
+        timer: &mut Timer,
+    ) -> Result<()> {
+        self.optimizer.run(&mut self.module.functions[id], &self.module.globals, target)?;
+        if options.self_check {
+            self.verifier.verify_function(&self.module, &self.module.functions[id])?;
+        }
+        if options.keep_ir {
+            self.linker.add_ir(self.module.display(id));
+        }
+        timer.lap("optimise");
+
+        let func = &mut self.module.functions[id];
+        let (facts, linkage) = (self.optimizer.facts(), &self.linkage);
+        let mut setting = Setting { target, facts, linkage, wants_scratch: false };
+        // Where scratch memory needs setting up, that is left out until a spill asks for it.
+        let (interface, allocation) = loop {
+            let interface = self.lowerer.run(func, setting, &mut self.code)?;
+            let budget = budget(func, interface, target, options, tightest);
+            timer.lap("lower");
+            self.scheduler.run(&mut self.code, target, budget);
+            timer.lap("schedule");
+            let allocate = if options.self_check { Allocator::run_checked } else { Allocator::run };
+            let outcome = allocate(&mut self.allocator, &mut self.code, target, budget)?;
+            timer.lap("allocate");
+            match outcome {
+                Outcome::Done(allocation) => break (interface, allocation),
+                Outcome::NeedsScratch => setting.wants_scratch = true,
+            }
+        };
+
+        let (instructions, frame) = (self.code.insts.len() as u32, self.code.frame);
+        let locations = options.debug_info.is_some();
+        let finishing = finish::Options { first_free_sgpr: allocation.spare_sgprs, locations };
+        let finished = self.finisher.run(&mut self.code, target, &finishing, &mut self.bytes)?;
+        timer.lap("finish");
+        let compiled = link::Compiled { id, interface, allocation, finished, frame, instructions };
+        self.linker.add_function(func, compiled, &self.bytes, &self.linkage)
+    }
+}
+
+fn choose_target(module: &Module, options: &Options) -> Result<Target> {
+    match (module.wave_size, options.wave_size) {
+        (Some(stated), Some(asked)) if stated != asked => Err(Error::new(format!(
+            "the input is written for waves of {stated} lanes, but {asked} were asked for"
+        ))),
+        (Some(lanes), _) | (_, Some(lanes)) => options.target.with_wave_size(lanes),
+        (None, None) => Ok(options.target),
+    }
+}
+
+/// The registers that a function may use. Entry points come first, and narrow `tightest`.
+fn budget(
+    func: &Function,
+    interface: &Interface,
+    target: &Target,
+    options: &Options,
+    tightest: &mut Budget,
+) -> Budget {
+    let attributes = &func.attributes;
+    if attributes.kind == FunctionKind::Function {
+        return *tightest;
+    }
+    let workgroup = attributes.workgroup_limit();
+    let wanted = options.min_waves.or(attributes.min_waves).unwrap_or(1);
+    let waves = wanted.clamp(target.min_waves(workgroup), target.max_waves());
+    let useful = target.waves_with_lds(interface.lds_bytes, workgroup);
+    let budget = Budget {
+        sgprs: target.sgprs_for_waves(waves).min(options.max_sgprs.unwrap_or(u32::MAX)),
+        vgprs: target.vgprs_for_waves(waves).min(options.max_vgprs.unwrap_or(u32::MAX)),
+        //waves: useful.min(attributes.max_waves.unwrap_or(u32::MAX)).max(waves),
+    };
+    *tightest =
+        Budget { sgprs: tightest.sgprs.min(budget.sgprs), vgprs: tightest.vgprs.min(budget.vgprs) };
+    budget
+}
+
+/// Tells the two languages apart by their first word.
+fn is_llvm(text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    let first = { lines }.find(|line| !line.is_empty() && !line.starts_with(';'));
+    let openings = [
+        "define",
+        "declare",
+        "source_filename",
+        "target ",
+        "target\t",
+        "attributes",
+        "module ",
+        "BC",
+    ];
+    first.is_some_and(|line| {
+        line.starts_with(['@', '%', '!', '$']) || openings.iter().any(|word| line.starts_with(word))
+    })
+}

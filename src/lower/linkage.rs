@@ -1,0 +1,104 @@
+//! What the functions of a module must agree on.
+
+use super::inputs::{Need, Needs};
+use crate::Target;
+use crate::ir::{AddressSpace, FuncRef, FunctionKind, Global, Module, Opcode, Symbol};
+
+/// What lowering needs to know of a variable.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variable {
+    pub space: AddressSpace,
+    pub bytes: u64,
+    pub align: u8,
+    pub dynamic: bool,
+    /// Whether a called function uses it. In workgroup memory, every kernel that makes calls then
+    /// keeps it at one address.
+    pub used_by_callee: bool,
+}
+
+/// The agreement between the functions of a module.
+#[derive(Debug, Default)]
+pub struct Linkage {
+    /// The entry points, then every function that they can reach.
+    functions: Vec<FuncRef>,
+    is_reached: Vec<bool>,
+    pub(super) variables: Vec<Variable>,
+    /// What any called function needs. Every call passes all of it.
+    pub(super) callee_needs: Needs,
+}
+
+impl Linkage {
+    /// Surveys a module whose calls have been inlined as far as they will be.
+    pub fn survey(&mut self, module: &Module, target: &Target) {
+        self.functions.clear();
+        self.is_reached.clear();
+        self.is_reached.resize(module.functions.len(), false);
+        self.callee_needs = Needs::default();
+        self.variables.clear();
+        for global in module.globals.values() {
+            let (space, bytes, align) = (global.space, global.bytes, global.align);
+            let dynamic = global.dynamic;
+            self.variables.push(Variable { space, bytes, align, dynamic, used_by_callee: false });
+        }
+        for (id, func) in &module.functions {
+            if func.attributes.kind != FunctionKind::Function {
+                self.reach(id);
+            }
+        }
+        if self.functions.len() == module.functions.len() {
+            return;
+        }
+        for relocation in module.globals.values().flat_map(|global| &global.relocations) {
+            if let Symbol::Function(id) = relocation.symbol {
+                self.reach(id);
+            }
+        }
+        let mut next = 0;
+        while let Some(&id) = self.functions.get(next) {
+            self.scan(module, id, target);
+            next += 1;
+        }
+    }
+
+    fn scan(&mut self, module: &Module, id: FuncRef, target: &Target) {
+        let func = &module.functions[id];
+        for inst in func.blocks().flat_map(|block| func.insts(block)) {
+            if let Some(callee) = func.referenced_function(inst) {
+                self.reach(callee);
+            } else if func.attributes.kind != FunctionKind::Function {
+                continue;
+            } else if let Some(need) = Need::of(func, inst, target) {
+                self.callee_needs.insert(need);
+            } else if func[inst].opcode == Opcode::GlobalAddr {
+                let variable = &mut self.variables[func[inst].bits as usize];
+                variable.used_by_callee = true;
+                if variable.dynamic {
+                    self.callee_needs.insert(Need::DynamicMemory);
+                }
+            }
+        }
+    }
+
+    fn reach(&mut self, id: FuncRef) {
+        if !std::mem::replace(&mut self.is_reached[id.as_u32() as usize], true) {
+            self.functions.push(id);
+        }
+    }
+
+    /// The functions to compile, entry points first.
+    pub fn functions(&self) -> &[FuncRef] {
+        &self.functions
+    }
+
+    /// A symbol's number in the code object.
+    pub fn number(&self, symbol: Symbol) -> u32 {
+        match symbol {
+            Symbol::Function(id) => id.as_u32(),
+            Symbol::Global(id) => self.is_reached.len() as u32 + id.as_u32(),
+        }
+    }
+
+    pub(super) fn variable(&self, id: Global) -> &Variable {
+        &self.variables[id.as_u32() as usize]
+    }
+}

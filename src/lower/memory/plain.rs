@@ -1,0 +1,128 @@
+//! Loads and stores through pointers.
+
+use super::super::Context;
+use super::super::values::Parts;
+use super::address::format_for;
+use super::model::Role;
+use super::{Address, Width, sibling};
+use crate::ir::{Access, Value};
+use crate::isa::{Format, Inst, Op, Operand};
+
+impl Context<'_> {
+    /// The address of an access, in the form that its instructions take.
+    pub(super) fn address_of(&mut self, pointer: Value, access: Access) -> (Format, Address) {
+        let format = format_for(self.space_of(pointer), self.target);
+        let mut address = self.match_address(format, pointer);
+        address.offset += i64::from(access.offset);
+        (format, address)
+    }
+
+    /// The widest piece of an access that one instruction can move, and whether it must go as two
+    /// halves, which need only their own alignment.
+    fn piece(format: Format, bytes: u32, align: u32, signed: bool) -> (Width, bool) {
+        let limit = match format {
+            // Scratch memory behind a descriptor interleaves the lanes dword by dword.
+            Format::Mubuf => 1,
+            Format::Ds if align < 4 => 1,
+            Format::Ds if align < 8 || align < 16 && bytes < 16 => 2,
+            _ => 4,
+        };
+        let width = Width::within(bytes, limit, signed);
+        (width, format == Format::Ds && width.bytes() > align.max(4))
+    }
+
+    pub(in crate::lower) fn lower_load(&mut self, inst: Value, pointer: Value) -> Option<Operand> {
+        let access: Access = self.func[inst].immediate();
+        let (bytes, space) = (self.func[inst].ty.bytes(), self.space_of(pointer));
+        let (format, address) = self.address_of(pointer, access);
+        self.before_access(access, space, Role::Load);
+        let (mut parts, mut done) = (Parts::new(), 0);
+        while done < bytes {
+            let align = 1 << u32::from(access.align).min(done.trailing_zeros());
+            let (width, in_halves) =
+                Self::piece(format, bytes - done, align, self.loads_signed(inst));
+            let address = Address { offset: address.offset + i64::from(done), ..address };
+            let load = if in_halves {
+                let op = self.lds_pair_op(width, false)?;
+                self.access_halves(op, address, width, &[])
+            } else {
+                let op = self.memory_op(format, width, false)?;
+                self.access(op, address, &[], &[])
+            };
+            let loaded = self.finish_access(load, access, space, Role::Load);
+            parts.extend((0..loaded.dwords).map(|index| loaded.slice(index, 1)));
+            done += width.bytes();
+        }
+        self.after_access(access, space, Role::Load);
+        Some(self.join(&parts))
+    }
+
+    pub(in crate::lower) fn lower_store(
+        &mut self,
+        access: Access,
+        value: Value,
+        pointer: Value,
+    ) -> Option<()> {
+        let (bytes, space) = (self.func[value].ty.bytes(), self.space_of(pointer));
+        let (format, address) = self.address_of(pointer, access);
+        let (location, high) = self.stored_bits(value);
+        self.before_access(access, space, Role::Store);
+        let mut done = 0;
+        while done < bytes {
+            let align = 1 << u32::from(access.align).min(done.trailing_zeros());
+            let (width, in_halves) = Self::piece(format, bytes - done, align, false);
+            let address = Address { offset: address.offset + i64::from(done), ..address };
+            let dwords = width.bytes().div_ceil(4);
+            let store = if in_halves {
+                let halves =
+                    [0, dwords / 2].map(|at| self.slice(location, done / 4 + at, dwords / 2));
+                let op = self.lds_pair_op(width, true)?;
+                self.access_halves(op, address, width, &halves)
+            } else {
+                let op = self.memory_op(format, high.unwrap_or(width), true)?;
+                self.access(op, address, &[], &[self.slice(location, done / 4, dwords)])
+            };
+            self.finish_access(store, access, space, Role::Store);
+            done += width.bytes();
+        }
+        self.after_access(access, space, Role::Store);
+        Some(())
+    }
+
+    /// Whether a narrow load should bring its sign along.
+    pub(in crate::lower) fn loads_signed(&self, load: Value) -> bool {
+        self.flow.value(load).is_sign_extended && !self.func[load].ty.is_vector()
+    }
+
+    /// What a store reads, and its width if that is the high half of a register.
+    pub(super) fn stored_bits(&mut self, value: Value) -> (Operand, Option<Width>) {
+        let bytes = self.func[value].ty.bytes();
+        if bytes <= 2 && Op::FlatStoreD16HiB16.exists_on(self.target) {
+            let (dword, byte) = self.narrow_source(value);
+            if byte == 2 {
+                return (dword, Some(if bytes == 1 { Width::HighByte } else { Width::HighHalf }));
+            }
+        }
+        (self.location(value), None)
+    }
+
+    pub(super) fn memory_op(&mut self, format: Format, width: Width, is_store: bool) -> Option<Op> {
+        if format == Format::Ds {
+            self.lds_op(width, is_store)
+        } else {
+            sibling(self.global_op(width, is_store)?, format)
+        }
+    }
+
+    /// An LDS access as two neighbouring elements.
+    fn access_halves(&mut self, op: Op, address: Address, width: Width, data: &[Operand]) -> Inst {
+        let size = i64::from(width.bytes() / 2);
+        let mut first = address.offset / size;
+        if address.offset % size != 0 || !(0..255).contains(&first) {
+            first = if address.offset % size == 0 { first.rem_euclid(128) } else { 0 };
+        }
+        let vector = self.offset_address(address.vector, address.offset - first * size);
+        let inst = self.access(op, Address { vector, offset: 0, ..address }, &[], data);
+        inst.with_imm((first | (first + 1) << 8) as i32)
+    }
+}
