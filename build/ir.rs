@@ -252,7 +252,65 @@ fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
     )
 }
 
-/// Writes the opcodes and immediates as Rust.
+fn write_builder_method(out: &mut String, op: &Opcode) -> std::fmt::Result {
+    let chosen = matches!(op.result.as_deref(), Some("any" | "int" | "float" | "ptr"));
+    let mut params = Vec::from_iter(chosen.then(|| "ty: Type".to_owned()));
+    params.extend(op.immediate.iter().map(|kind| match kind.as_str() {
+        "Number" => "immediate: u32".into(),
+        kind => format!("immediate: {kind}"),
+    }));
+    let (fixed, rest) = op.operands.split_at(op.operands.len() - usize::from(op.variadic));
+    params.extend(fixed.iter().map(|(name, _)| format!("{name}: impl Into<Operand>")));
+    params.extend(rest.iter().map(|(name, _)| format!("{name}: &[Value]")));
+    writeln!(out, "#[doc = {:?}] #[inline]", op.doc)?;
+    if params.len() > 6 {
+        writeln!(out, "#[expect(clippy::too_many_arguments, reason = \"one for each operand\")]")?;
+    }
+    let (result, end) = if op.result.is_some() { ("-> Value", "") } else { ("", ";") };
+    writeln!(
+        out,
+        "pub fn {}(mut self, {}) {result} {{ self.emit(Opcode::{}, {}, {}, &[{}], {}){end} }}",
+        op.name,
+        params.join(", "),
+        camel_case(&op.name),
+        if chosen { "ty" } else { "Type::VOID" },
+        if op.immediate.is_some() { "immediate.to_bits()" } else { "0" },
+        fixed.iter().map(|(name, _)| name.clone() + ".into(),").collect::<String>(),
+        rest.first().map_or("&[]", |(name, _)| name),
+    )
+}
+
+/// The text of `docs/ir-reference.md`.
+fn write_reference(out: &mut String, all: &Declarations) -> std::fmt::Result {
+    out.push_str(include_str!("../tables/ir/reference-head.md"));
+    for section in all.opcodes.chunk_by(|a, b| a.section == b.section) {
+        writeln!(out, "\n## {}\n\n| Instruction | Types | Meaning |\n|---|---|---|", section[0].section)?;
+        for op in section {
+            let (names, shapes): (Vec<_>, Vec<_>) = op.operands.iter().cloned().unzip();
+            let more = if op.variadic { "..." } else { "" };
+            let usage = format!("{} {}{more}", op.name, names.join(", "));
+            let immediate = op.immediate.as_deref().map_or(String::new(), |name| {
+                let declared = all.enums.iter().any(|e| e.name == name) || all.records.iter().any(|r| r.name == name);
+                if declared { format!(" [{name}](#{})", name.to_lowercase()) } else { format!(" {name}") }
+            });
+            let result = op.result.as_ref().map_or(String::new(), |shape| format!(" → {shape}"));
+            let class = op.class.as_ref().map_or(String::new(), |class| format!("; T is {class}"));
+            let types = format!("({}{more}){result}{class}", shapes.join(", ")).replace('_', " ");
+            writeln!(out, "| `{}`{immediate} | {types} | {} |", usage.trim_end(), op.doc)?;
+        }
+    }
+    writeln!(out, "\n## Immediates")?;
+    for Enum { doc, name, words } in &all.enums {
+        writeln!(out, "\n### {name}\n\n{doc}\n\n`{}`", words.join("` `"))?;
+    }
+    for Record { doc, name, fields } in &all.records {
+        writeln!(out, "\n### {name}\n\n{doc}\n\n| Field | Type | Meaning |\n|---|---|---|")?;
+        fields.iter().try_for_each(|f| writeln!(out, "| `{}` | {} | {} |", f.name, f.kind, f.doc))?;
+    }
+    Ok(())
+}
+
+/// Writes the opcodes, the immediates and the builder's methods as Rust, and their reference.
 pub fn generate(out: &Path) -> Declarations {
     let all = Declarations::read();
     let mut text = String::new();
@@ -260,5 +318,14 @@ pub fn generate(out: &Path) -> Declarations {
     all.records.iter().try_for_each(|declared| write_record(&mut text, declared)).unwrap();
     write_opcodes(&mut text, &all).unwrap();
     std::fs::write(out.join("opcodes.rs"), text).unwrap();
+
+    let mut methods = String::from("impl InstBuilder<'_, '_> {\n");
+    let mut generated = all.opcodes.iter().filter(|op| !op.traits.contains(&"manual".into()));
+    generated.try_for_each(|op| write_builder_method(&mut methods, op)).unwrap();
+    std::fs::write(out.join("builder.rs"), methods + "}").unwrap();
+
+    let mut reference = String::new();
+    write_reference(&mut reference, &all).unwrap();
+    std::fs::write(out.join("ir-reference.md"), reference).unwrap();
     all
 }

@@ -3,6 +3,8 @@
 #[macro_use]
 pub(crate) mod patterns;
 
+mod append;
+mod builder;
 pub mod cfg;
 mod entities;
 pub mod eval;
@@ -17,6 +19,7 @@ pub(crate) mod text;
 mod types;
 mod verify;
 
+pub use builder::{FunctionBuilder, InstBuilder, Operand, Variable};
 pub use entities::*;
 pub use function::*;
 pub use module::*;

@@ -12,7 +12,7 @@ use super::parse::{Body, Symbols};
 use super::{Cursor, Literal};
 use crate::Result;
 use crate::ir::{
-    Block, Edge, Flags, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol,
+    Block, Edge, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol,
     Type, Value, limits,
 };
 
@@ -157,11 +157,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     #[inline]
     pub fn emit(&mut self, opcode: Opcode, ty: Type, bits: u64, operands: &[Value]) -> Value {
         let (block, location) = (self.block, self.location);
-        let func = self.func();
-        let inst = func.make(opcode, ty, bits, operands);
-        func[inst].location = location;
-        func.append(block, inst);
-        inst
+        self.func().append_new(block, location, opcode, ty, bits, operands)
     }
 
     fn look_up(&self, cursor: &Cursor<'a>, name: &str) -> Result<Named> {
@@ -234,29 +230,8 @@ impl<'a, 'm> BodyParser<'a, 'm> {
         if word == "undef" {
             return Ok(self.func().make(Opcode::Undef, ty, 0, &[]));
         }
-        let lane = self.func().make_constant(ty.lane(), cursor.literal_bits(word, ty.lane())?);
-        if !ty.is_vector() {
-            return Ok(lane);
-        }
-        Ok(self.emit(Opcode::Vector, ty, 0, &vec![lane; ty.lanes() as usize]))
-    }
-
-    /// The address of an element of type `ty`, for an index that is signed.
-    pub fn element(&mut self, base: Value, mut index: Value, ty: Type) -> Value {
-        let pointer = self.func()[base].ty;
-        let (from, to) = (self.func()[index].ty, pointer.as_int());
-        if from != to {
-            let opcode = if from.bits() < to.bits() { Opcode::Sextend } else { Opcode::Ireduce };
-            index = self.emit(opcode, to, 0, &[index]);
-        }
-        if ty.bytes() > 1 {
-            let size = self.func().make_constant(to, ty.bytes().into());
-            index = self.emit(Opcode::Imul, to, 0, &[index, size]);
-            self.func()[index].flags = Flags::NSW;
-        }
-        let address = self.emit(Opcode::PtrAdd, pointer, 0, &[base, index]);
-        self.func()[address].flags = Flags::NSW;
-        address
+        let (block, location) = (self.block, self.location);
+        Ok(self.func().literal(block, location, ty, cursor.literal_bits(word, ty.lane())?))
     }
 
     /// Reads what follows `(`, as arguments for a block of this or another function.

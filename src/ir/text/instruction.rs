@@ -230,7 +230,8 @@ impl<'a> BodyParser<'a, '_> {
                 bits = Access { offset, ..Access::from_bits(bits) }.to_bits();
             }
             Some((at, Operand::Value(index))) => {
-                operands[at] = self.element(operands[at], index, accessed);
+                let (block, location, base) = (self.block, self.location, operands[at]);
+operands[at] = self.func().element_address(block, location, base, index, accessed);
             }
             None => {}
         }

@@ -25,6 +25,13 @@ impl Literal {
         Self { ty, bits }
     }
 
+    /// The integer or pointer of type `ty`, if `value` fits it, signed or unsigned.
+    pub fn int(ty: Type, value: i128) -> Option<Self> {
+        let half = 1i128 << (ty.lane_bits().clamp(1, 64) - 1);
+        let end = if ty.lane_bits() > 64 { half } else { 2 * half };
+        (-half..end).contains(&value).then_some(Self { ty, bits: value as u64 & ty.lane_mask() })
+    }
+
     /// The null pointer of a pointer type.
     pub fn null(ty: Type) -> Self {
         let ones = matches!(ty.space(), Some(AddressSpace::Workgroup | AddressSpace::Private));
@@ -55,12 +62,7 @@ impl Literal {
             _ if ty.is_float() && !text.starts_with("0x") => {
                 Self::float(ty, text.parse().ok()?).bits
             }
-            _ => {
-                let (value, width) = (parse_integer(text)?, ty.lane_bits());
-                let half = 1i128 << (width.clamp(1, 64) - 1);
-                let end = if width > 64 { half } else { 2 * half };
-                (-half..end).contains(&value).then_some(value as u64 & ty.lane_mask())?
-            }
+            _ => Self::int(ty, parse_integer(text)?)?.bits,
         };
         Some(Self { ty, bits })
     }
