@@ -10,10 +10,6 @@ use crate::opt::loops::induction::inverted;
 #[expect(
     clippy::all,
     dead_code,
-    irrefutable_let_patterns,
-    non_camel_case_types,
-    non_snake_case,
-    unreachable_code,
     unreachable_patterns,
     unused_imports,
     unused_variables,
