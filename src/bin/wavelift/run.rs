@@ -8,57 +8,63 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use argument::Given;
-use wavelift::Error;
 use wavelift::runtime::{Device, Kernel, Launch, Module};
 use wavelift::sim::{Options, Trace};
+use wavelift::{Compiler, Error};
 
-use crate::files::{self, Outcome};
+use crate::files::{self, Outcome, Source};
+use crate::options::Flags;
 
-/// Runs a kernel on the simulator.
+/// Runs a kernel on the simulator
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object.
+    /// A code object, or .wlir or LLVM IR text to compile first
     file: PathBuf,
-    /// The kernel, if the file has several.
+    /// The processor that a source file is compiled for
+    #[arg(short, long, default_value = "gfx1100")]
+    target: String,
+    /// The kernel, if the file has several
     #[arg(long)]
     kernel: Option<String>,
-    /// Workgroups in the grid.
+    /// Workgroups in the grid
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_shape, default_value = "1")]
     grid: [u32; 3],
-    /// Work-items in a workgroup [default: the size that the kernel requires].
+    /// Work-items in a workgroup [default: the size that the kernel requires]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_shape)]
     block: Option<[u32; 3]>,
-    /// Bytes of LDS beyond those that the kernel declares.
+    /// Bytes of LDS beyond those that the kernel declares
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     dynamic_lds: u32,
     /// One for each parameter: in:FILE, out:FILE:BYTES, inout:FROM:TO, lds:BYTES, hex:DIGITS, or a
     /// number such as i32:7 or f32:0.5.
     ///
     /// Files hold raw bytes unless they end in .npy. An output may also be sized as an array, as in
-    /// out:c.npy:f32[16,16].
+    /// out:c.npy:f32[16,16]
     #[arg(long = "arg", value_name = "ARG")]
     arguments: Vec<Given>,
-    /// Writes the instruction count and the model's cycles as JSON.
+    /// Writes the instruction count and the model's cycles as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
-    /// Prints each instruction of one wave, with the values that it writes.
+    /// Prints each instruction of one wave, with the values that it writes
     #[arg(long, value_name = "WAVE", num_args = 0..=1, require_equals = true, default_missing_value = "0")]
     trace: Option<u64>,
-    /// Also checks the hardware rules that Mesa observes and LLVM does not.
+    /// Also checks the hardware rules that Mesa observes and LLVM does not
     #[arg(long)]
     mesa_rules: bool,
-    /// Lets waves race in LDS.
+    /// Lets waves race in LDS
     #[arg(long)]
     allow_races: bool,
-    /// Makes approximate instructions err within their documented bounds.
+    /// Makes approximate instructions err within their documented bounds
     #[arg(long, value_name = "SEED")]
     perturb: Option<u64>,
-    /// The most instructions that one wave may run.
+    /// The most instructions that one wave may run
     #[arg(long, value_name = "COUNT", default_value_t = Options::default().step_limit)]
     step_limit: u64,
-    /// Bytes of stack for each lane of a kernel that recurses or calls through pointers.
+    /// Bytes of stack for each lane of a kernel that recurses or calls through pointers
     #[arg(long, value_name = "BYTES", default_value_t = Options::default().stack_bytes)]
     stack: u32,
+    #[command(flatten, next_help_heading = "Compiling a source file")]
+    flags: Flags,
 }
 
 fn parse_shape(text: &str) -> Result<[u32; 3], String> {
@@ -72,13 +78,14 @@ fn parse_shape(text: &str) -> Result<[u32; 3], String> {
 
 pub fn main(args: &Args) -> Outcome {
     let device = Device::simulator_with(args.options());
-    let module = device.load(&files::read(&args.file)?)?;
+    let module = device.load(&args.code_object()?)?;
     let kernel = args.choose_kernel(&module)?;
     let required = kernel.description().metadata.as_ref().and_then(|m| m.required_workgroup_size);
     let block = args.block.or(required).ok_or_else(|| {
         Error::new("the size of a workgroup is not known").with_help("give it, as in `--block 64`")
     })?;
-    let loaded: Vec<_> = args.arguments.iter().map(|given| given.load(&device)).collect::<Outcome<_>>()?;
+    let loaded: Vec<_> =
+        args.arguments.iter().map(|given| given.load(&device)).collect::<Outcome<_>>()?;
     let arguments: Vec<_> = loaded.iter().map(argument::Loaded::argument).collect();
     let launch = Launch { grid: args.grid, block, dynamic_lds: args.dynamic_lds };
     let statistics = kernel.launch(launch, &arguments)?;
@@ -94,6 +101,19 @@ pub fn main(args: &Args) -> Outcome {
 }
 
 impl Args {
+    fn code_object(&self) -> Outcome<Vec<u8>> {
+        let bytes = files::read(&self.file)?;
+        if bytes.starts_with(b"\x7fELF") {
+            return Ok(bytes);
+        }
+        let source = Source::from_bytes(&self.file, &bytes)?;
+        let mut options = self.flags.options(&self.target, &self.file)?;
+        // The line table lets a fault name its source line.
+        options.debug_info.get_or_insert_with(|| self.file.to_string_lossy().into_owned());
+        let compiled = Compiler::new().compile_text(&source.text, &options);
+        Ok(compiled.map_err(|error| source.blame(&error))?.bytes)
+    }
+
     fn options(&self) -> Options {
         // A closed pipe ends the trace, not the run.
         let print = |line: &str| drop(writeln!(std::io::stdout(), "{line}"));

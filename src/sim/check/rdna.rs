@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Hazard;
 use super::waits::{self, Counter};
-use crate::isa::{Op, sgpr};
+use crate::isa::{Flags, Op, sgpr};
 use crate::sim::dispatch::Context;
 use crate::sim::registers::{Registers, span};
 use crate::sim::step::{Step, Traits, Unit};
@@ -63,7 +63,11 @@ impl<'p> Interlocks<'p> {
             self.check_valu(step, cx)?;
         } else if step.releases_vgprs(target) {
             let after_nop = self.previous.is_some_and(|previous| previous.inst.op == Op::SNop);
-            forbid(!after_nop, "the message that releases the VGPRs needs an s_nop before it", None)?;
+            forbid(
+                !after_nop,
+                "the message that releases the VGPRs needs an s_nop before it",
+                None,
+            )?;
         }
         self.previous = Some(step);
         Ok(())
@@ -131,7 +135,11 @@ impl<'p> Rdna1<'p> {
             }
             Unit::Salu | Unit::Smem => {
                 // LLVM overlooks the exec that `s_and_saveexec` and its kin write.
-                let named = if step.results == 0 { Registers::default() } else { Registers::of(step.result(0)) };
+                let named = if step.results == 0 {
+                    Registers::default()
+                } else {
+                    Registers::of(step.result(0))
+                };
                 let written = if cx.options.mesa_rules { step.writes } else { named };
                 let rule = "an SGPR is overwritten while a memory instruction may still read it";
                 forbid(written.meets(&self.read_by_vector_memory), rule, self.last_memory())?;
@@ -149,7 +157,8 @@ impl<'p> Rdna1<'p> {
             }
             _ => {
                 if let Some((first, true)) = self.memory {
-                    let rule = "LDS and vector memory on two sides of a branch need vscnt(0) between";
+                    let rule =
+                        "LDS and vector memory on two sides of a branch need vscnt(0) between";
                     let alternates = (first.unit == Unit::Lds) != (step.unit == Unit::Lds);
                     forbid(alternates && step.unit != Unit::Flat, rule, Some(first))?;
                 }
@@ -235,7 +244,8 @@ impl<'p> Forwarding<'p> {
                 unseen.remove(span(source));
             }
             let newer = *newer.get_or_insert(age);
-            let rule = "VGPRs written on both sides of a change of exec are read, with no va_vdst(0)";
+            let rule =
+                "VGPRs written on both sides of a change of exec are read, with no va_vdst(0)";
             forbid(crossed && newer <= 4 && age - newer <= 3, rule, Some(first))?;
         }
         Ok(())
@@ -315,7 +325,8 @@ impl<'p> ScalarWrites<'p> {
             reads.iter().for_each(|read| self.watched.insert(read.0 & !1..(read.0 | 1) + 1));
         }
         let written = step.writes & self.watched;
-        if !written.is_empty() {
+        // The jump of a call outlasts its write of the return address.
+        if !written.is_empty() && !step.inst.op.has(Flags::CALL) {
             self.writer = Some(step);
             if valu {
                 self.by_valu = self.by_valu | written;
