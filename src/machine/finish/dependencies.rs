@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::flow::{Facts, Flow, WaveBlock, unite};
 use super::step::{Class, Filler, Span, Step};
 use crate::Target;
-use crate::isa::{Inst, Op};
+use crate::isa::{Inst, Op, sgpr};
 use crate::target::{Features, Generation, Isa};
 
 /// The fields of `s_waitcnt_depctr`. A set bit here is a field that must reach zero.
@@ -31,6 +31,7 @@ type Sgprs = u128;
 
 const VCC: Sgprs = Span::VCC.sgprs();
 const EXEC: Sgprs = Span::EXEC.sgprs();
+const TRAP_TEMPORARIES: Sgprs = 0xffff << sgpr::TTMP0;
 /// `exec` and `m0` are forwarded by other means.
 const GENERAL: Sgprs = !(EXEC | Span::M0.sgprs());
 
@@ -419,6 +420,8 @@ impl ScalarWrites {
             return;
         }
         let read = if boundary { GENERAL } else { sgprs(step.reads()) & GENERAL };
+// LLVM files every trap temporary under `s0`; so that its checks pass, they count as both.
+let read = read | Sgprs::from(read & TRAP_TEMPORARIES != 0);
         let mut fields = field_for(read & self.by_scalar_unit, false);
         if valu || boundary {
             fields |= field_for(read & self.by_vector_unit, true);
