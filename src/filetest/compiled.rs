@@ -1,22 +1,73 @@
-//! A filetest's module as a code object.
+//! A filetest's module as a code object, and the simulator as a device for it.
 
 use super::directives::Configuration;
-use crate::ir::Module;
-use crate::ir::interpret::Interpreter;
-use crate::{Error, Result};
+use super::run::Device;
+use crate::ir::{self, Module};
+use crate::object::ArgumentKind;
+use crate::runtime::{self, Argument, Buffer};
+use crate::{CodeObject, Compiler, Error, Options, Result, Target, sim};
 
-pub(super) enum Compiled {}
+pub(super) struct Compiled {
+    object: CodeObject,
+    target: Target,
+}
 
 impl Compiled {
-    pub fn new(_: &Module, _: &Configuration) -> Result<Self> {
-        Err(Error::new("there is no backend to compile with"))
+    pub fn new(module: &Module, configuration: &Configuration) -> Result<Self> {
+        let Configuration { target, max_vgprs, max_sgprs, .. } = *configuration;
+        let (self_check, keep_listing) = (true, true);
+        let options = Options { max_vgprs, max_sgprs, self_check, keep_listing, ..Options::new(target) };
+        Ok(Self { object: Compiler::new().compile(module, &options)?, target })
     }
 
-    pub fn listing(&self, _: &str) -> Result<String> {
-        match *self {}
+    /// The instructions of one function; none if it was inlined everywhere.
+    pub fn listing(&self, function: &str) -> String {
+        let lines = self.object.listing.iter().flat_map(|listing| listing.lines());
+        let named = |line: &str| line.strip_suffix(':').is_some_and(|name| name.trim_matches('"') == function);
+        let body = lines.skip_while(|line| !named(line)).skip(1);
+        let own = body.take_while(|line| line.starts_with([' ', '\t', '.']));
+        own.map(|line| line.replace('\t', "    ") + "\n").collect()
     }
 
-    pub fn load(&self) -> Result<Interpreter<'_>> {
-        match *self {}
+    pub fn load(&self) -> Result<Simulator> {
+        let options = sim::Options { mesa_rules: true, ..sim::Options::default() };
+        let device = runtime::Device::simulator_with(options);
+        let module = device.load(&self.object.bytes)?;
+        Ok(Simulator { target: self.target, device, module, buffers: Vec::new() })
+    }
+}
+
+pub(super) struct Simulator {
+    target: Target,
+    device: runtime::Device,
+    module: runtime::Module,
+    buffers: Vec<Buffer<u8>>,
+}
+
+impl Device for Simulator {
+    fn target(&self) -> Target {
+        self.target
+    }
+
+    fn allocate(&mut self, bytes: &[u8]) -> Result<u64> {
+        Ok(self.buffers.push_mut(self.device.upload(bytes)?).address())
+    }
+
+    fn launch(&mut self, kernel: &str, launch: &ir::interpret::Launch, values: &[&[u8]]) -> Result<()> {
+        let kernel = self.module.kernel(kernel)?;
+        let params = kernel.description().metadata.iter().flat_map(|metadata| &metadata.arguments);
+        let arguments = values.iter().zip(params).map(|(&bytes, param)| match (param.kind, bytes.try_into()) {
+            (ArgumentKind::DynamicLds { .. }, Ok(size)) => Argument::lds(u32::from_le_bytes(size)),
+            // An argument's size is rounded up to a power of two.
+            _ => Argument::bytes(&[bytes, &vec![0; (param.size as usize).saturating_sub(bytes.len())]].concat()),
+        });
+        let (grid, block) = (launch.workgroups, launch.workgroup_size);
+        let launch = runtime::Launch { grid, block, dynamic_lds: launch.dynamic_bytes };
+        kernel.launch(launch, &arguments.collect::<Vec<_>>()).map(drop)
+    }
+
+    fn download(&self, address: u64) -> Result<Vec<u8>> {
+        let buffer = self.buffers.iter().find(|buffer| buffer.address() == address);
+        buffer.ok_or_else(|| Error::new(format!("there is no buffer at {address:#x}")))?.download()
     }
 }

@@ -165,7 +165,7 @@ impl Test<'_> {
         let compiled = compiles.then(|| compiled::Compiled::new(module, configuration)).transpose()?;
         if let Some(compiled) = compiled.as_ref().filter(|_| directives.has(Kind::Listing)) {
             for func in module.functions.values() {
-                self.listings.add(section, Some(configuration), func.location, &compiled.listing(&func.name)?);
+                self.listings.add(section, Some(configuration), func.location, &compiled.listing(&func.name));
             }
         }
         for run in runs {

@@ -224,6 +224,8 @@ impl<'m> Interpreter<'m> {
                 declared.by_reference.map_or(size.next_power_of_two(), |_| 1 << declared.align);
             segment.resize(segment.len().next_multiple_of(align), 0);
             segment.extend(&value);
+            let padding = if declared.by_reference.is_some() { 0 } else { align - size };
+            segment.resize(segment.len() + padding, 0);
             if declared.by_reference.is_some() {
                 value = self.allocate(bytes).to_le_bytes().into();
             }
