@@ -284,14 +284,23 @@ fn write_builder_method(out: &mut String, op: &Opcode) -> std::fmt::Result {
 fn write_reference(out: &mut String, all: &Declarations) -> std::fmt::Result {
     out.push_str(include_str!("../tables/ir/reference-head.md"));
     for section in all.opcodes.chunk_by(|a, b| a.section == b.section) {
-        writeln!(out, "\n## {}\n\n| Instruction | Types | Meaning |\n|---|---|---|", section[0].section)?;
+        writeln!(
+            out,
+            "\n## {}\n\n| Instruction | Types | Meaning |\n|---|---|---|",
+            section[0].section
+        )?;
         for op in section {
             let (names, shapes): (Vec<_>, Vec<_>) = op.operands.iter().cloned().unzip();
             let more = if op.variadic { "..." } else { "" };
             let usage = format!("{} {}{more}", op.name, names.join(", "));
             let immediate = op.immediate.as_deref().map_or(String::new(), |name| {
-                let declared = all.enums.iter().any(|e| e.name == name) || all.records.iter().any(|r| r.name == name);
-                if declared { format!(" [{name}](#{})", name.to_lowercase()) } else { format!(" {name}") }
+                let declared = all.enums.iter().any(|e| e.name == name)
+                    || all.records.iter().any(|r| r.name == name);
+                if declared {
+                    format!(" [{name}](#{})", name.to_lowercase())
+                } else {
+                    format!(" {name}")
+                }
             });
             let result = op.result.as_ref().map_or(String::new(), |shape| format!(" → {shape}"));
             let class = op.class.as_ref().map_or(String::new(), |class| format!("; T is {class}"));
@@ -305,7 +314,9 @@ fn write_reference(out: &mut String, all: &Declarations) -> std::fmt::Result {
     }
     for Record { doc, name, fields } in &all.records {
         writeln!(out, "\n### {name}\n\n{doc}\n\n| Field | Type | Meaning |\n|---|---|---|")?;
-        fields.iter().try_for_each(|f| writeln!(out, "| `{}` | {} | {} |", f.name, f.kind, f.doc))?;
+        fields
+            .iter()
+            .try_for_each(|f| writeln!(out, "| `{}` | {} | {} |", f.name, f.kind, f.doc))?;
     }
     Ok(())
 }

@@ -18,10 +18,19 @@ fn build(body: impl FnOnce(&mut FunctionBuilder, Value)) -> Result<Module, Error
 /// Runs one work-item for each word.
 fn run(module: &Module, target: &str, words: &[u32]) -> Vec<u32> {
     let mut interpreter = Interpreter::new(module, target.parse().unwrap()).unwrap();
-    let data = interpreter.allocate(&words.iter().flat_map(|w| w.to_le_bytes()).collect::<Vec<_>>());
+    let data =
+        interpreter.allocate(&words.iter().flat_map(|w| w.to_le_bytes()).collect::<Vec<_>>());
     let launch = Launch { workgroup_size: [words.len() as u32, 1, 1], ..Launch::default() };
     interpreter.run("k", &launch, &[&data.to_le_bytes()]).unwrap();
-    interpreter.read(data).unwrap().bytes.as_chunks().0.iter().map(|&b| u32::from_le_bytes(b)).collect()
+    interpreter
+        .read(data)
+        .unwrap()
+        .bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&b| u32::from_le_bytes(b))
+        .collect()
 }
 
 #[test]
@@ -58,7 +67,8 @@ fn variables_hold_what_was_last_written_on_any_graph() {
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
         let count = random.usize(1..8);
-        let plan: Vec<_> = (0..count).map(|_| [3, 3, 3, count, count].map(|n| random.usize(..n))).collect();
+        let plan: Vec<_> =
+            (0..count).map(|_| [3, 3, 3, count, count].map(|n| random.usize(..n))).collect();
         let (mut state, mut at) = ([1u32, 2, 3], 0);
         for _ in 0..20 {
             let [to, x, y, odd, even] = plan[at];
@@ -119,7 +129,8 @@ fn a_long_chain_needs_no_deep_stack() {
 fn functions_recurse_and_tables_are_read() {
     let mut module = Module::default();
     let table = module.add_constant_data("table", &[5, 1, 3]);
-    let factorial = module.add_function("factorial", FunctionKind::Function, &[Type::I32], &[Type::I32]);
+    let factorial =
+        module.add_function("factorial", FunctionKind::Function, &[Type::I32], &[Type::I32]);
     let mut b = FunctionBuilder::new(&mut module, factorial).unwrap();
     let n = b.param(0);
     let last = b.ins().icmp(IntCC::Ule, n, 1);
@@ -148,7 +159,8 @@ fn descriptors_check_their_range_on_every_generation() {
         let module = build(|b, data| {
             let shape = BufferDescriptor::structured(0, 8, 0).unwrap();
             let buffer = b.buffer_descriptor(generation, shape, data, 2);
-            let shape = ImageDescriptor::new(0, descriptor::Dimension::D1, Format::F32, &[3]).unwrap();
+            let shape =
+                ImageDescriptor::new(0, descriptor::Dimension::D1, Format::F32, &[3]).unwrap();
             let (image, i) = (b.image_descriptor(generation, shape, data), b.global_id(Axis::X));
             let indexed = BufferAccess { indexed: true, ..BufferAccess::default() };
             let field = b.ins().buffer_load(Type::I32, indexed, buffer, i, 4, 0);
@@ -172,7 +184,8 @@ fn misuse_names_the_line_of_the_call() {
             assert_eq!((error.line, error.function.as_deref()), (Some(line!()), Some("k")));
         };
     }
-    let (value, block, variable) = (Value::from_u32(99), Block::from_u32(99), Variable::from_u32(9));
+    let (value, block, variable) =
+        (Value::from_u32(99), Block::from_u32(99), Variable::from_u32(9));
     refused!("must be a float", |b, data| b.ins().fadd(data, data));
     refused!("not a constant of type i32", |b, _| b.ins().iadd(1, 0.5));
     refused!("not a constant of type i8", |b, _| b.ins().iconst(Type::I8, 256));
@@ -198,7 +211,8 @@ fn errors_name_the_users_source() {
         b.set_source("model.py", 12, 5);
         b.ins().sqrt(data);
     });
-    let expected = "line 12: in `k`: operand `x` of `sqrt` is ptr.global, but must be a float (in model.py)";
+    let expected =
+        "line 12: in `k`: operand `x` of `sqrt` is ptr.global, but must be a float (in model.py)";
     assert_eq!(error.unwrap_err().to_string(), expected);
 }
 

@@ -34,28 +34,39 @@ impl Random {
         if ty.is_float() {
             let (infinity, sign) = (eval::from_f64(ty, f64::INFINITY), (bits & 1) << (width - 1));
             let least_normal = infinity & infinity.wrapping_neg();
-            let edges = [0, 1, least_normal - 1, least_normal, infinity - 1, infinity, infinity | least_normal >> 1];
-            return sign ^ match self.below(8) {
-                0 | 1 => edges[self.below(edges.len() as u32) as usize],
-                2 => eval::from_f64(ty, f64::from(self.below(9)) / 2.0),
-                3 => {
-                    let power = [-1, 0, 7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64][self.below(13) as usize];
-                    eval::from_f64(ty, 2f64.powi(power)).wrapping_add(nudge).min(infinity)
-                }
-                4 | 5 => eval::from_f64(ty, self.fraction() * f64::from(1 << self.below(12))),
-                // Never a signalling NaN, which the language leaves loose.
-                _ => (bits >> (129 - width)).min(infinity | least_normal >> 1) % (infinity + 1),
-            };
+            let edges = [
+                0,
+                1,
+                least_normal - 1,
+                least_normal,
+                infinity - 1,
+                infinity,
+                infinity | least_normal >> 1,
+            ];
+            return sign
+                ^ match self.below(8) {
+                    0 | 1 => edges[self.below(edges.len() as u32) as usize],
+                    2 => eval::from_f64(ty, f64::from(self.below(9)) / 2.0),
+                    3 => {
+                        let power = [-1, 0, 7, 8, 15, 16, 23, 24, 31, 32, 52, 63, 64]
+                            [self.below(13) as usize];
+                        eval::from_f64(ty, 2f64.powi(power)).wrapping_add(nudge).min(infinity)
+                    }
+                    4 | 5 => eval::from_f64(ty, self.fraction() * f64::from(1 << self.below(12))),
+                    // Never a signalling NaN, which the language leaves loose.
+                    _ => (bits >> (129 - width)).min(infinity | least_normal >> 1) % (infinity + 1),
+                };
         }
-        eval::mask(width) & match self.below(8) {
-            0 => nudge,
-            1 => (1u128 << (width - 1)).wrapping_add(nudge),
-            2 => (1u128 << self.below(width)).wrapping_add(nudge),
-            3 => self.below(2 * width + 2).into(),
-            4 => bits >> (127 - self.below(width)),
-            5 => !(bits >> (127 - self.below(width))),
-            _ => bits,
-        }
+        eval::mask(width)
+            & match self.below(8) {
+                0 => nudge,
+                1 => (1u128 << (width - 1)).wrapping_add(nudge),
+                2 => (1u128 << self.below(width)).wrapping_add(nudge),
+                3 => self.below(2 * width + 2).into(),
+                4 => bits >> (127 - self.below(width)),
+                5 => !(bits >> (127 - self.below(width))),
+                _ => bits,
+            }
     }
 }
 
@@ -80,13 +91,18 @@ impl Array {
     /// Reads `[item, ...]`, or one item.
     pub fn read(cursor: &mut Cursor<'_>, ty: Type) -> Result<Self> {
         let mut array = Self { ty: ty.lane(), items: Vec::new() };
-        if cursor.eat("[") { cursor.list("]", |cursor| array.read_item(cursor)) } else { array.read_item(cursor) }?;
+        if cursor.eat("[") {
+            cursor.list("]", |cursor| array.read_item(cursor))
+        } else {
+            array.read_item(cursor)
+        }?;
         Ok(array)
     }
 
     fn read_item(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         let (ty, word) = (self.ty, cursor.word("a value")?);
-        let number = |cursor: &Cursor<'_>, word| cursor.literal_bits(word, Type::F64).map(f64::from_bits);
+        let number =
+            |cursor: &Cursor<'_>, word| cursor.literal_bits(word, Type::F64).map(f64::from_bits);
         let items = match (word, word.split_once("..")) {
             ("_", _) => vec![Item::Ignored],
             ("random", _) if cursor.eat("(") => {
@@ -121,9 +137,12 @@ impl Array {
             Item::Bits(bits) => bits,
             Item::Ignored => 0,
             Item::Random => random.any(self.ty),
-            Item::Between(low, high) => from_number(self.ty, low + (high - low) * random.fraction()),
+            Item::Between(low, high) => {
+                from_number(self.ty, low + (high - low) * random.fraction())
+            }
         });
-        bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(self.ty.bytes() as usize)).collect()
+        bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(self.ty.bytes() as usize))
+            .collect()
     }
 }
 
@@ -135,7 +154,11 @@ fn literal(cursor: &Cursor<'_>, word: &str, ty: Type) -> Result<u128> {
 }
 
 fn from_number(ty: Type, value: f64) -> u128 {
-    if ty.is_float() { Literal::float(ty, value).bits.into() } else { value.floor() as i128 as u128 & eval::mask(ty.bits()) }
+    if ty.is_float() {
+        Literal::float(ty, value).bits.into()
+    } else {
+        value.floor() as i128 as u128 & eval::mask(ty.bits())
+    }
 }
 
 /// How the kernel gets at an argument's bytes.
@@ -159,7 +182,8 @@ impl Argument {
         let (sized, given) = (cursor.eat_word("out"), cursor.eat_word("inout"));
         let output = sized || given;
         if !output && cursor.peek_word().parse::<Type>().is_err() {
-            let array = Array::read(cursor, if param == Type::PTR_WORKGROUP { Type::I32 } else { param })?;
+            let array =
+                Array::read(cursor, if param == Type::PTR_WORKGROUP { Type::I32 } else { param })?;
             return Ok(Self { array, passing: Passing::Value, output });
         }
         let ty = cursor.ty()?;
@@ -180,7 +204,9 @@ impl Argument {
             Passing::Value
         };
         if output && matches!(passing, Passing::Value) {
-            return Err(cursor.expected("`as buffer` or `as image`, as the parameter is no pointer"));
+            return Err(
+                cursor.expected("`as buffer` or `as image`, as the parameter is no pointer")
+            );
         }
         Ok(Self { array, passing, output })
     }
@@ -189,7 +215,9 @@ impl Argument {
     pub fn handle(&self, base: u64, generation: Generation) -> Vec<u8> {
         let bytes = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect();
         match self.passing {
-            Passing::Buffer(buffer) => bytes(&BufferDescriptor { base, ..buffer }.encode(generation)),
+            Passing::Buffer(buffer) => {
+                bytes(&BufferDescriptor { base, ..buffer }.encode(generation))
+            }
             Passing::Image(image) => bytes(&ImageDescriptor { base, ..image }.encode(generation)),
             _ => base.to_le_bytes().into(),
         }
@@ -215,7 +243,8 @@ fn read_descriptor(cursor: &mut Cursor<'_>, bytes: u32) -> Result<Passing> {
     cursor.list(")", |cursor| cursor.number().map(|size| sizes.push(size)))?;
     let image = ImageDescriptor::new(0, dimension, read_format(cursor)?, &sizes)?;
     if image.bytes() > bytes.into() {
-        let message = format!("with rows of 256 bytes, the image needs {} bytes, not {bytes}", image.bytes());
+        let message =
+            format!("with rows of 256 bytes, the image needs {} bytes, not {bytes}", image.bytes());
         return Err(Error::new(message));
     }
     Ok(Passing::Image(image))

@@ -44,7 +44,8 @@ impl Configuration {
         if names.is_empty() {
             return Err(Error::new("`target` needs a processor, or `all`"));
         }
-        let names = names.into_iter().flat_map(|name| if name == "all" { ALL } else { name }.split(' '));
+        let names =
+            names.into_iter().flat_map(|name| if name == "all" { ALL } else { name }.split(' '));
         names.map(|name| Self::new(name, &options)).collect()
     }
 
@@ -91,10 +92,12 @@ impl Directives {
             let rest = |keyword| line.strip_prefix(keyword)?.split(';').next();
             if let Some(words) = rest(test) {
                 let kind = KINDS.iter().find(|kind| kind.0.split(' ').eq(words.split_whitespace()));
-                let unknown = || Error::new(format!("the tests are: {}", KINDS.map(|k| k.0).join(", ")));
+                let unknown =
+                    || Error::new(format!("the tests are: {}", KINDS.map(|k| k.0).join(", ")));
                 this.kinds.push(kind.ok_or_else(|| unknown().at_line(number))?.1);
             } else if let Some(words) = rest(target) {
-                this.configurations.extend(Configuration::read(words).map_err(|e| e.at_line(number))?);
+                this.configurations
+                    .extend(Configuration::read(words).map_err(|e| e.at_line(number))?);
             }
         }
         if this.kinds.is_empty() {
@@ -142,11 +145,19 @@ impl Expectation {
 impl Section {
     pub fn split(text: &str) -> Vec<Self> {
         let lines: Vec<_> = (1..).zip(text.lines()).collect();
-        let parts = lines.split(|(_, line)| line.trim_end() == "; ---").filter(|part| !part.is_empty());
+        let parts =
+            lines.split(|(_, line)| line.trim_end() == "; ---").filter(|part| !part.is_empty());
         let section = |part: &[(u32, &str)]| Self {
             first_line: part[0].0,
-            text: (1..part[0].0).map(|_| "").chain(part.iter().map(|line| line.1)).collect::<Vec<_>>().join("\n"),
-            expectations: part.iter().filter_map(|&(at, line)| Expectation::read(at, line)).collect(),
+            text: (1..part[0].0)
+                .map(|_| "")
+                .chain(part.iter().map(|line| line.1))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            expectations: part
+                .iter()
+                .filter_map(|&(at, line)| Expectation::read(at, line))
+                .collect(),
         };
         parts.map(section).collect()
     }
@@ -163,10 +174,13 @@ impl Section {
         });
         let Some(Expectation { line, placed, text, .. }) = expected.next() else { return outcome };
         if let Some(second) = expected.next() {
-            return Err(Error::new("a module stops at one error: put `; ---` between them").at_line(second.line));
+            return Err(Error::new("a module stops at one error: put `; ---` between them")
+                .at_line(second.line));
         }
         let found = match outcome {
-            Err(error) if error.to_string().contains(text) && (!placed || error.line == Some(*line)) => {
+            Err(error)
+                if error.to_string().contains(text) && (!placed || error.line == Some(*line)) =>
+            {
                 return Ok(());
             }
             Err(error) => format!("`{error}`"),

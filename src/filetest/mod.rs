@@ -47,7 +47,9 @@ pub fn trials(paths: &[PathBuf], bless: bool) -> Result<Vec<Trial>> {
         }
         for entry in path.read_dir().map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
-            if entry.file_type().map_err(unreadable)?.is_dir() || Language::of(&entry.path()).is_some() {
+            if entry.file_type().map_err(unreadable)?.is_dir()
+                || Language::of(&entry.path()).is_some()
+            {
                 unvisited.push(entry.path());
             }
         }
@@ -56,7 +58,9 @@ pub fn trials(paths: &[PathBuf], bless: bool) -> Result<Vec<Trial>> {
         return Err(Error::new("there are no `.wlir` or `.ll` files there"));
     }
     found.sort();
-    let trial = |path: PathBuf| Trial::test(path.display().to_string(), move || Ok(run_file(&path, bless)?));
+    let trial = |path: PathBuf| {
+        Trial::test(path.display().to_string(), move || Ok(run_file(&path, bless)?))
+    };
     Ok(found.into_iter().map(trial).collect())
 }
 
@@ -91,7 +95,12 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
 /// Runs a filetest, and returns its text with the listings that it should have.
 pub fn check(text: &str, language: Language) -> Result<String, Vec<Error>> {
     let directives = Directives::read(text, language).map_err(|error| vec![error])?;
-    let mut test = Test { language, directives: &directives, listings: Listings::default(), errors: Vec::new() };
+    let mut test = Test {
+        language,
+        directives: &directives,
+        listings: Listings::default(),
+        errors: Vec::new(),
+    };
     for section in Section::split(text) {
         if let Err(error) = test.section(&section) {
             test.errors.push(error.at_line(section.first_line));
@@ -117,7 +126,8 @@ impl Test<'_> {
             self.listings.add_module(section, None, &module);
         }
         let runs = Run::read_all(&section.text, &module)?;
-        let runnable = [Kind::Run, Kind::Interpret, Kind::Optimize].map(|kind| self.directives.has(kind));
+        let runnable =
+            [Kind::Run, Kind::Interpret, Kind::Optimize].map(|kind| self.directives.has(kind));
         if let (Some(run), [false, false, false]) = (runs.first(), runnable) {
             return Err(Error::new("`run:` needs `test run` or `test interpret`").at_line(run.line));
         }
@@ -157,25 +167,39 @@ impl Test<'_> {
         configuration: &Configuration,
     ) -> Result<()> {
         let (directives, target) = (self.directives, configuration.target);
-        let optimized = directives.has(Kind::Optimize).then(|| optimize(module, configuration)).transpose()?;
+        let optimized =
+            directives.has(Kind::Optimize).then(|| optimize(module, configuration)).transpose()?;
         if let Some(optimized) = &optimized {
             self.listings.add_module(section, Some(configuration), optimized);
         }
-        let compiles = [Kind::Compile, Kind::Listing, Kind::Run].iter().any(|&kind| directives.has(kind));
-        let compiled = compiles.then(|| compiled::Compiled::new(module, configuration)).transpose()?;
+        let compiles =
+            [Kind::Compile, Kind::Listing, Kind::Run].iter().any(|&kind| directives.has(kind));
+        let compiled =
+            compiles.then(|| compiled::Compiled::new(module, configuration)).transpose()?;
         if let Some(compiled) = compiled.as_ref().filter(|_| directives.has(Kind::Listing)) {
             for func in module.functions.values() {
-                self.listings.add(section, Some(configuration), func.location, &compiled.listing(&func.name));
+                self.listings.add(
+                    section,
+                    Some(configuration),
+                    func.location,
+                    &compiled.listing(&func.name),
+                );
             }
         }
         for run in runs {
             let checked = run.rounds().try_for_each(|round| {
                 let reference = round.reference(Interpreter::new(module, target)?)?;
                 if let Some(optimized) = &optimized {
-                    round.compare(&reference, &mut Interpreter::new(optimized, target)?, "the optimised IR")?;
+                    round.compare(
+                        &reference,
+                        &mut Interpreter::new(optimized, target)?,
+                        "the optimised IR",
+                    )?;
                 }
                 match compiled.as_ref().filter(|_| directives.has(Kind::Run)) {
-                    Some(compiled) => round.compare(&reference, &mut compiled.load()?, "the simulator"),
+                    Some(compiled) => {
+                        round.compare(&reference, &mut compiled.load()?, "the simulator")
+                    }
                     None => Ok(()),
                 }
             });
@@ -191,6 +215,7 @@ fn optimize(module: &Module, configuration: &Configuration) -> Result<Module> {
     for func in module.functions.values_mut().filter(|func| func.block_count() > 0) {
         optimizer.run(func, &module.globals, &configuration.target)?;
     }
-    ir::verify(&module).map_err(|error| Error::new(format!("after optimising, {error}:\n{module:#}")))?;
+    ir::verify(&module)
+        .map_err(|error| Error::new(format!("after optimising, {error}:\n{module:#}")))?;
     Ok(module)
 }

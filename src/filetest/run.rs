@@ -55,10 +55,13 @@ impl Run {
         let mut lines = (1..).zip(text.lines().map(str::trim));
         while let Some((line, content)) = lines.next() {
             let comment = content.strip_prefix(';').map(str::trim_start);
-            let Some(mut command) = comment.and_then(|c| c.strip_prefix("run:")).map(str::to_owned) else {
+            let Some(mut command) = comment.and_then(|c| c.strip_prefix("run:")).map(str::to_owned)
+            else {
                 continue;
             };
-            while command.ends_with([',', '=', '[']) && let Some((_, next)) = lines.next() {
+            while command.ends_with([',', '=', '['])
+                && let Some((_, next)) = lines.next()
+            {
                 command += next.trim_start_matches(';');
             }
             let run = Self::read(&mut Cursor::new(&command), line, module);
@@ -69,31 +72,43 @@ impl Run {
 
     fn read(cursor: &mut Cursor<'_>, line: u32, module: &Module) -> Result<Self> {
         let kernel = cursor.symbol()?.into_owned();
-        let func = (module.functions.values().find(|func| func.name == kernel && func.block_count() > 0))
-            .ok_or_else(|| Error::new(format!("there is no kernel `{kernel}`")))?;
+        let func =
+            (module.functions.values().find(|func| func.name == kernel && func.block_count() > 0))
+                .ok_or_else(|| Error::new(format!("there is no kernel `{kernel}`")))?;
         let mut params = func.params(func.entry()).iter().zip(&func.parameters);
         let mut arguments = Vec::new();
         cursor.expect("(")?;
         cursor.list(")", |cursor| {
-            let (&param, declared) = params.next().ok_or_else(|| cursor.expected("no more arguments"))?;
-            arguments.push(Argument::read(cursor, func[param].ty, declared.by_reference.is_some())?);
+            let (&param, declared) =
+                params.next().ok_or_else(|| cursor.expected("no more arguments"))?;
+            arguments.push(Argument::read(
+                cursor,
+                func[param].ty,
+                declared.by_reference.is_some(),
+            )?);
             Ok(())
         })?;
-        let rounds = if arguments.iter().any(|argument| argument.array.is_random()) { 4 } else { 1 };
+        let rounds =
+            if arguments.iter().any(|argument| argument.array.is_random()) { 4 } else { 1 };
         let workgroup_size = func.attributes.workgroup_size.unwrap_or([1; 3]);
         let launch = Launch { workgroup_size, ..Launch::default() };
         let (ulp, within, expected, fails) = (0, 0.0, Vec::new(), None);
-        let mut run = Self { line, kernel, arguments, launch, ulp, within, rounds, expected, fails };
+        let mut run =
+            Self { line, kernel, arguments, launch, ulp, within, rounds, expected, fails };
         while !cursor.peek_word().is_empty() {
             run.read_option(cursor)?;
         }
         if cursor.eat("==") {
-            for (position, output) in run.arguments.iter().filter(|argument| argument.output).enumerate() {
+            for (position, output) in
+                run.arguments.iter().filter(|argument| argument.output).enumerate()
+            {
                 cursor.expect(if position == 0 { "" } else { "," })?;
                 let expected = Array::read(cursor, output.array.ty)?;
                 let (given, held) = (expected.items.len(), output.array.items.len());
                 if given != held || expected.is_random() {
-                    return Err(Error::new(format!("a result needs {held} fixed elements; it has {given}")));
+                    return Err(Error::new(format!(
+                        "a result needs {held} fixed elements; it has {given}"
+                    )));
                 }
                 run.expected.push(expected);
             }
@@ -102,7 +117,8 @@ impl Run {
     }
 
     fn read_option(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        const OPTIONS: [&str; 8] = ["workgroups", "workgroup", "fails", "dynamic", "steps", "rounds", "ulp", "within"];
+        const OPTIONS: [&str; 8] =
+            ["workgroups", "workgroup", "fails", "dynamic", "steps", "rounds", "ulp", "within"];
         let option = cursor.choice(&OPTIONS)?;
         cursor.expect(if option < 3 { "" } else { "=" })?;
         match OPTIONS[option] {
@@ -130,7 +146,10 @@ impl Run {
     pub fn rounds(&self) -> impl Iterator<Item = Round<'_>> {
         (0..self.rounds).map(|seed| {
             let mut random = Random(seed);
-            Round { run: self, inputs: self.arguments.iter().map(|a| a.array.generate(&mut random)).collect() }
+            Round {
+                run: self,
+                inputs: self.arguments.iter().map(|a| a.array.generate(&mut random)).collect(),
+            }
         })
     }
 
@@ -177,7 +196,8 @@ impl Round<'_> {
     /// fail, it has none.
     fn launch(&self, device: &mut impl Device, failure: &str) -> Result<Vec<(usize, u64)>> {
         let (mut buffers, mut values) = (Vec::new(), self.inputs.clone());
-        for (position, (argument, value)) in self.run.arguments.iter().zip(&mut values).enumerate() {
+        for (position, (argument, value)) in self.run.arguments.iter().zip(&mut values).enumerate()
+        {
             if !matches!(argument.passing, Passing::Value) {
                 let address = device.allocate(value)?;
                 buffers.push((position, address));
@@ -216,23 +236,35 @@ impl Round<'_> {
         }
         let fixed = |(_, data): &(usize, Data)| data.certainty.contains(&Certainty::Exact);
         if run.fails.is_none() && !outputs().any(fixed) {
-            return Err(Error::new("nothing is checked: no `out` or `inout` array has a fixed value"));
+            return Err(Error::new(
+                "nothing is checked: no `out` or `inout` array has a fixed value",
+            ));
         }
         Ok(Reference(buffers))
     }
 
     /// Runs another device, and checks every buffer wherever the interpreter's is fixed.
-    pub fn compare(&self, reference: &Reference, device: &mut impl Device, name: &str) -> Result<()> {
-        let buffers = self.launch(device, "").map_err(|error| Error::new(format!("{name}: {error}")))?;
+    pub fn compare(
+        &self,
+        reference: &Reference,
+        device: &mut impl Device,
+        name: &str,
+    ) -> Result<()> {
+        let buffers =
+            self.launch(device, "").map_err(|error| Error::new(format!("{name}: {error}")))?;
         for ((position, address), (_, data)) in buffers.into_iter().zip(&reference.0) {
             let (ty, bytes) = (self.run.arguments[position].array.ty, device.download(address)?);
             let size = ty.bytes() as usize;
-            for (index, (found, expected)) in elements(ty, &bytes).zip(elements(ty, &data.bytes)).enumerate() {
+            for (index, (found, expected)) in
+                elements(ty, &bytes).zip(elements(ty, &data.bytes)).enumerate()
+            {
                 let mut range = index * size..(index + 1) * size;
                 let agrees = match data.least_certain(range.clone()) {
                     Certainty::Exact => self.run.close(ty, found, expected),
                     Certainty::SomeNan if is_nan(ty, expected) => is_nan(ty, found),
-                    _ => range.all(|at| data.certainty[at] != Certainty::Exact || data.bytes[at] == bytes[at]),
+                    _ => range.all(|at| {
+                        data.certainty[at] != Certainty::Exact || data.bytes[at] == bytes[at]
+                    }),
                 };
                 if !agrees {
                     return Err(self.mismatch(name, (position, index), &show(ty, found), expected));
@@ -242,21 +274,30 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn mismatch(&self, name: &str, (position, index): (usize, usize), found: &str, expected: u128) -> Error {
+    fn mismatch(
+        &self,
+        name: &str,
+        (position, index): (usize, usize),
+        found: &str,
+        expected: u128,
+    ) -> Error {
         let arguments = &self.run.arguments;
         let (ty, length) = (arguments[position].array.ty, arguments[position].array.items.len());
         // Most tests are elementwise, so the same element of each input is the likely cause.
-        let inputs = arguments.iter().zip(&self.inputs).filter_map(|(Argument { array, .. }, bytes)| {
-            let at = if array.items.len() == length { index } else { 0 };
-            let shown = array.is_random() && [1, length].contains(&array.items.len());
-            elements(array.ty, bytes).nth(at).filter(|_| shown).map(|bits| show(array.ty, bits))
-        });
+        let inputs =
+            arguments.iter().zip(&self.inputs).filter_map(|(Argument { array, .. }, bytes)| {
+                let at = if array.items.len() == length { index } else { 0 };
+                let shown = array.is_random() && [1, length].contains(&array.items.len());
+                elements(array.ty, bytes).nth(at).filter(|_| shown).map(|bits| show(array.ty, bits))
+            });
         let inputs = inputs.reduce(|all, next| format!("{all}, {next}"));
         Error::new(format!(
             "{name} gives {found} for element {index} of argument {}, not {}{}",
             position + 1,
             show(ty, expected),
-            inputs.map(|inputs| format!("; the random inputs there are {inputs}")).unwrap_or_default()
+            inputs
+                .map(|inputs| format!("; the random inputs there are {inputs}"))
+                .unwrap_or_default()
         ))
     }
 }

@@ -22,7 +22,13 @@ impl Function {
 
     /// A constant, or a vector with the constant in every lane.
     #[inline]
-    pub(super) fn literal(&mut self, block: Block, location: Location, ty: Type, bits: u64) -> Value {
+    pub(super) fn literal(
+        &mut self,
+        block: Block,
+        location: Location,
+        ty: Type,
+        bits: u64,
+    ) -> Value {
         let lane = self.make_constant(ty.lane(), bits);
         if !ty.is_vector() {
             return lane;

@@ -98,7 +98,9 @@ pub fn text(mut names: Vec<String>) -> String {
     while let Some(name) = names.get(done) {
         let start = text.len();
         match find(name) {
-            Some(Source::Written(definition, width)) => text += &definition.text.replace('$', width),
+            Some(Source::Written(definition, width)) => {
+                text += &definition.text.replace('$', width)
+            }
             Some(Source::Widened(definition)) => text += &widened(definition),
             None => {}
         }

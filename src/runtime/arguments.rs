@@ -68,9 +68,12 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<()> {
     if let Some(required) = metadata.required_workgroup_size.filter(|&required| required != block) {
         return Err(Error::new(format!("the workgroup must be {required:?}, not {block:?}")));
     }
-    let (items, most) = (block.map(u128::from).iter().product::<u128>(), metadata.max_workgroup_size);
+    let (items, most) =
+        (block.map(u128::from).iter().product::<u128>(), metadata.max_workgroup_size);
     if items > most.into() {
-        return Err(Error::new(format!("it was compiled for workgroups of at most {most} work-items, not {items}")));
+        return Err(Error::new(format!(
+            "it was compiled for workgroups of at most {most} work-items, not {items}"
+        )));
     }
     if u64::from(metadata.kernarg_size) > MAX_KERNARG {
         return Err(Error::new("its arguments take more than 1 MiB"));
@@ -80,9 +83,15 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<()> {
 
 /// The bytes of the explicit arguments. LDS arguments are added to the launch's dynamic LDS. A
 /// kernel with no metadata takes whatever it is given, naturally aligned.
-pub(super) fn pack(kernel: &Kernel, device: &Device, arguments: &[Argument], launch: &mut Launch) -> Result<Vec<u8>> {
+pub(super) fn pack(
+    kernel: &Kernel,
+    device: &Device,
+    arguments: &[Argument],
+    launch: &mut Launch,
+) -> Result<Vec<u8>> {
     let listed = kernel.metadata.iter().flat_map(|metadata| &metadata.arguments);
-    let mut parameters = listed.filter(|parameter| !matches!(parameter.kind, ArgumentKind::Hidden(_)));
+    let mut parameters =
+        listed.filter(|parameter| !matches!(parameter.kind, ArgumentKind::Hidden(_)));
     let (wanted, given) = (parameters.clone().count(), arguments.len());
     if kernel.metadata.is_some() && wanted != given {
         return Err(Error::new(format!("it takes {wanted} arguments, not {given}")));
@@ -110,9 +119,14 @@ pub(super) fn pack(kernel: &Kernel, device: &Device, arguments: &[Argument], lau
             (Passed::Buffer(owner, _), _) if !Arc::ptr_eq(&owner.0, &device.0) => {
                 return refuse("is a buffer of another device".into());
             }
-            (Passed::Buffer(_, address), ArgumentKind::GlobalBuffer) => address.to_le_bytes()[..].into(),
+            (Passed::Buffer(_, address), ArgumentKind::GlobalBuffer) => {
+                address.to_le_bytes()[..].into()
+            }
             (Passed::Buffer(..), _) => {
-                return refuse(format!("must be a value of {} bytes, not a buffer", parameter.size));
+                return refuse(format!(
+                    "must be a value of {} bytes, not a buffer",
+                    parameter.size
+                ));
             }
             (Passed::Value(bytes), ArgumentKind::GlobalBuffer) if bytes.len() != 8 => {
                 return refuse("must be a buffer, or the 8 bytes of an address".into());

@@ -17,7 +17,13 @@ pub trait Driver: Send {
     fn load(&mut self, file: &[u8], object: Object) -> Result<u64>;
     fn unload(&mut self, module: u64);
     /// Runs a kernel to its end. `kernarg` holds the explicit arguments.
-    fn launch(&mut self, module: u64, kernel: &Kernel, launch: Launch, kernarg: Vec<u8>) -> Result<Statistics>;
+    fn launch(
+        &mut self,
+        module: u64,
+        kernel: &Kernel,
+        launch: Launch,
+        kernarg: Vec<u8>,
+    ) -> Result<Statistics>;
 }
 
 pub struct Simulator {
@@ -47,7 +53,10 @@ impl Driver for Simulator {
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.memory.bytes_mut(address, bytes.len()).ok_or_else(|| unknown(address))?.copy_from_slice(bytes);
+        self.memory
+            .bytes_mut(address, bytes.len())
+            .ok_or_else(|| unknown(address))?
+            .copy_from_slice(bytes);
         Ok(())
     }
 
@@ -67,7 +76,13 @@ impl Driver for Simulator {
         self.memory.release(module);
     }
 
-    fn launch(&mut self, module: u64, kernel: &Kernel, launch: Launch, kernarg: Vec<u8>) -> Result<Statistics> {
+    fn launch(
+        &mut self,
+        module: u64,
+        kernel: &Kernel,
+        launch: Launch,
+        kernarg: Vec<u8>,
+    ) -> Result<Statistics> {
         let program = self.programs.get(&module).ok_or_else(|| unknown(module))?;
         sim::launch(program, kernel, launch, kernarg, &mut self.memory, &self.options)
     }

@@ -78,7 +78,8 @@ impl Module {
         let index = self.kernel_names().position(|other| other == name).ok_or_else(|| {
             let names: Vec<_> = self.kernel_names().map(|name| format!("`{name}`")).collect();
             let known = if names.is_empty() { "none".into() } else { names.join(", ") };
-            Error::new(format!("there is no kernel `{name}`")).with_help(format!("the code object has {known}"))
+            Error::new(format!("there is no kernel `{name}`"))
+                .with_help(format!("the code object has {known}"))
         })?;
         Ok(Kernel { module: self.clone(), index })
     }

@@ -43,7 +43,10 @@ impl Clock {
 
     /// When the last ALU result has arrived.
     pub fn drained(&self) -> u64 {
-        self.valu_ends.iter().chain(&self.trans_ends).fold(self.now.max(self.salu_end), |a, &b| a.max(b))
+        self.valu_ends
+            .iter()
+            .chain(&self.trans_ends)
+            .fold(self.now.max(self.salu_end), |a, &b| a.max(b))
     }
 
     /// Issues an instruction once its operands and its unit are ready.

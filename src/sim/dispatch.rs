@@ -78,7 +78,12 @@ pub fn launch(
 }
 
 impl<'p> Context<'p> {
-    fn new(program: &'p Program, kernel: &'p Kernel, launch: Launch, options: &'p Options) -> Result<Self> {
+    fn new(
+        program: &'p Program,
+        kernel: &'p Kernel,
+        launch: Launch,
+        options: &'p Options,
+    ) -> Result<Self> {
         let (descriptor, target) = (&kernel.descriptor, kernel.target);
         let items = launch.block.iter().fold(1u32, |items, &size| items.saturating_mul(size));
         if !(1..=target.max_workgroup_size()).contains(&items) {
@@ -89,15 +94,21 @@ impl<'p> Context<'p> {
         let declared = |field, listed: fn(&crate::object::KernelMetadata) -> u32| {
             descriptor.get(field).min(kernel.metadata.as_ref().map_or(u32::MAX, listed))
         };
-        let lds_bytes = declared(Field::LDS_BYTES, |m| m.lds_bytes).saturating_add(launch.dynamic_lds);
+        let lds_bytes =
+            declared(Field::LDS_BYTES, |m| m.lds_bytes).saturating_add(launch.dynamic_lds);
         if lds_bytes > target.lds_size() {
             let (name, most) = (target.processor().name, target.lds_size());
-            return Err(Error::new(format!("the launch needs {lds_bytes} bytes of LDS; {name} has {most}")));
+            return Err(Error::new(format!(
+                "the launch needs {lds_bytes} bytes of LDS; {name} has {most}"
+            )));
         }
         let stack = options.stack_bytes * descriptor.get(Field::DYNAMIC_STACK);
-        let scratch_bytes = declared(Field::SCRATCH_BYTES, |m| m.scratch_bytes).saturating_add(stack);
+        let scratch_bytes =
+            declared(Field::SCRATCH_BYTES, |m| m.scratch_bytes).saturating_add(stack);
         if scratch_bytes > MAX_SCRATCH {
-            let message = format!("a lane needs {scratch_bytes} bytes of scratch; the limit is {MAX_SCRATCH}");
+            let message = format!(
+                "a lane needs {scratch_bytes} bytes of scratch; the limit is {MAX_SCRATCH}"
+            );
             return Err(Error::new(message));
         }
         let [sgprs, vgprs, agprs] = register_counts(kernel);
@@ -127,7 +138,8 @@ impl<'p> Context<'p> {
 
     /// Where a wave's scratch memory starts. The gaps catch a forgotten wave offset.
     pub fn scratch_offset(&self, wave: usize) -> u32 {
-        (wave as u32 + 1) * (self.scratch_bytes * self.target.wave_size() + 1).next_multiple_of(1024)
+        (wave as u32 + 1)
+            * (self.scratch_bytes * self.target.wave_size() + 1).next_multiple_of(1024)
     }
 
     fn run_grid(&self, kernarg: &[u8], memory: &mut Memory) -> Result<Statistics> {
@@ -136,7 +148,9 @@ impl<'p> Context<'p> {
         let mut batch = Batch { perturbation: self.options.perturbation, ..Batch::default() };
         let mut waves = Vec::with_capacity(self.waves);
         let [width, height, depth] = self.launch.grid;
-        for id in (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))) {
+        for id in (0..depth)
+            .flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+        {
             group.lds.clear();
             extend_with_poison(&mut group.lds, self.lds_bytes as usize);
             group.lds.truncate(self.lds_bytes as usize);
@@ -146,7 +160,8 @@ impl<'p> Context<'p> {
             waves.extend((0..self.waves).map(|index| setup::start_wave(self, id, index, kernarg)));
             while waves.iter().any(|wave| wave.status != Status::Ended) {
                 for wave in waves.iter_mut().filter(|wave| wave.status == Status::Running) {
-                    let mut core = Core { cx: self, wave, group: &mut group, memory, batch: &mut batch };
+                    let mut core =
+                        Core { cx: self, wave, group: &mut group, memory, batch: &mut batch };
                     self.run_wave(&mut core, id, &mut statistics)?;
                 }
                 self.release_barrier(&mut waves, &mut group, id)?;
@@ -158,7 +173,12 @@ impl<'p> Context<'p> {
     }
 
     /// Gives a wave its turn.
-    fn run_wave(&self, core: &mut Core<'_, 'p>, id: [u32; 3], statistics: &mut Statistics) -> Result<()> {
+    fn run_wave(
+        &self,
+        core: &mut Core<'_, 'p>,
+        id: [u32; 3],
+        statistics: &mut Statistics,
+    ) -> Result<()> {
         let number = statistics.waves + core.wave.index as u64;
         let trace = self.options.trace.as_ref().filter(|trace| trace.wave == number);
         for _ in 0..QUANTUM {
@@ -191,20 +211,27 @@ impl<'p> Context<'p> {
     }
 
     /// Completes the next barrier if every wave has signalled it or has ended.
-    fn release_barrier(&self, waves: &mut [Wave], group: &mut Workgroup, id: [u32; 3]) -> Result<()> {
+    fn release_barrier(
+        &self,
+        waves: &mut [Wave],
+        group: &mut Workgroup,
+        id: [u32; 3],
+    ) -> Result<()> {
         let absent = |wave: &&Wave| wave.status != Status::Ended && wave.signals <= group.barriers;
         if let Some(absent) = waves.iter().find(absent) {
             if waves.iter().any(|wave| wave.status == Status::Running) {
                 return Ok(());
             }
-            let error = Error::new("the barrier cannot complete: the wave waits without having signalled");
+            let error =
+                Error::new("the barrier cannot complete: the wave waits without having signalled");
             return Err(self.locate(error, absent.last, absent.index, id));
         }
         (group.barriers, group.signalled) = (group.barriers + 1, false);
         let waiting = waves.iter().filter(|wave| wave.status == Status::AtBarrier);
         let now = waiting.map(|wave| wave.clock.now).max().unwrap_or(0);
         for wave in waves {
-            let finished = if wave.status == Status::Ended { wave.lds_issued } else { wave.lds_finished };
+            let finished =
+                if wave.status == Status::Ended { wave.lds_issued } else { wave.lds_finished };
             group.races.publish(wave.index, finished);
             if wave.status == Status::AtBarrier {
                 wave.status = Status::Running;
@@ -241,5 +268,6 @@ fn register_counts(kernel: &Kernel) -> [usize; 3] {
         Some(first) => (first.min(total), total.saturating_sub(first)),
         None => (total, if target.has(Features::AGPRS) { total } else { 0 }),
     };
-    [sgprs.min(target.addressable_sgprs()), vgprs.min(256), agprs.min(256)].map(|count| count as usize)
+    [sgprs.min(target.addressable_sgprs()), vgprs.min(256), agprs.min(256)]
+        .map(|count| count as usize)
 }

@@ -26,7 +26,9 @@ impl Program {
     pub fn load(object: Object, memory: &mut Memory) -> Result<Self> {
         let size = object.image_size();
         if size > MAX_IMAGE {
-            return Err(Error::new(format!("the code object takes {size} bytes; the limit is 1 GiB")));
+            return Err(Error::new(format!(
+                "the code object takes {size} bytes; the limit is 1 GiB"
+            )));
         }
         let base = memory.allocate(vec![0; size as usize], "the code object")?;
         if let Some(image) = memory.bytes_mut(base, size as usize) {
@@ -53,7 +55,13 @@ impl Program {
         let bytes = self.object.bytes(text.start, text.end - text.start).unwrap_or_default();
         let steps = self.steps[usize::from(kernel.target.wave_size() == 64)]
             .get_or_init(|| (0..bytes.len() / 4).map(|_| OnceCell::new()).collect());
-        Code { target: kernel.target, start: self.base + text.start, offset: text.start, bytes, steps }
+        Code {
+            target: kernel.target,
+            start: self.base + text.start,
+            offset: text.start,
+            bytes,
+            steps,
+        }
     }
 }
 

@@ -100,9 +100,10 @@ impl Registers {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Register> {
-        self.0.into_iter().enumerate().flat_map(|(index, word)| {
-            set_bits(word).map(move |bit| Register(index * 64 + bit))
-        })
+        self.0
+            .into_iter()
+            .enumerate()
+            .flat_map(|(index, word)| set_bits(word).map(move |bit| Register(index * 64 + bit)))
     }
 }
 

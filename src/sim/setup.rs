@@ -81,7 +81,8 @@ pub fn start_wave<'p>(cx: &Context<'p>, group: [u32; 3], index: usize, kernarg: 
     set_scalar_inputs(&mut wave, cx, group);
 
     let first = descriptor.inputs().unpadded_user_sgprs(target) as usize;
-    let preloaded = kernarg.as_chunks().0.iter().skip(descriptor.get(Field::PRELOAD_OFFSET) as usize);
+    let preloaded =
+        kernarg.as_chunks().0.iter().skip(descriptor.get(Field::PRELOAD_OFFSET) as usize);
     for (at, &word) in preloaded.take(descriptor.get(Field::PRELOAD_LENGTH) as usize).enumerate() {
         wave.scalars[first + at] = u32::from_le_bytes(word);
         // The first 256 bytes load the same registers, for firmware that cannot.
@@ -99,7 +100,9 @@ pub fn start_wave<'p>(cx: &Context<'p>, group: [u32; 3], index: usize, kernarg: 
         let packed = |lane, _| (0..axes).map(|axis| id(lane, axis) << (10 * axis)).sum();
         wave.update(Operand::vgpr(0, 1), 0, exec, packed);
     } else {
-        (0..axes).for_each(|axis| wave.update(Operand::vgpr(axis, 1), 0, exec, |lane, _| id(lane, axis)));
+        (0..axes).for_each(|axis| {
+            wave.update(Operand::vgpr(axis, 1), 0, exec, |lane, _| id(lane, axis))
+        });
     }
     wave
 }
@@ -124,7 +127,10 @@ fn set_scalar_inputs(wave: &mut Wave, cx: &Context, group: [u32; 3]) {
         (Input::WorkgroupIdX, group[0].into()),
         (Input::WorkgroupIdY, if in_ttmp { y_and_z } else { group[1] }.into()),
         (Input::WorkgroupIdZ, if in_ttmp { y_and_z } else { group[2] }.into()),
-        (Input::WorkgroupInfo, (usize::from(wave.index == 0) << 31 | wave.index << 20 | cx.waves) as u64),
+        (
+            Input::WorkgroupInfo,
+            (usize::from(wave.index == 0) << 31 | wave.index << 20 | cx.waves) as u64,
+        ),
         (Input::ScratchWaveOffset, offset.into()),
     ];
     for (input, value) in values {
@@ -134,12 +140,18 @@ fn set_scalar_inputs(wave: &mut Wave, cx: &Context, group: [u32; 3]) {
     }
     if let Some(place) = descriptor.place(target, Input::ScratchBuffer) {
         let swizzle = Some(Swizzle { element_bytes: 4, index_stride: target.wave_size() });
-        let buffer = BufferDescriptor { swizzle, add_lane: true, ..BufferDescriptor::raw(SCRATCH_BASE, u32::MAX) };
+        let buffer = BufferDescriptor {
+            swizzle,
+            add_lane: true,
+            ..BufferDescriptor::raw(SCRATCH_BASE, u32::MAX)
+        };
         for (index, word) in buffer.encode(target.generation()).into_iter().enumerate() {
             wave.set_word(place.register, index, word);
         }
     }
-    if target.has(Features::ARCHITECTED_SCRATCH) && descriptor.inputs().contains(Input::ScratchWaveOffset) {
+    if target.has(Features::ARCHITECTED_SCRATCH)
+        && descriptor.inputs().contains(Input::ScratchWaveOffset)
+    {
         wave.set_scalar(Operand::sgpr(sgpr::FLAT_SCRATCH, 2), SCRATCH_BASE + u64::from(offset));
     }
     if in_ttmp {

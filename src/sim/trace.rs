@@ -23,9 +23,11 @@ pub fn describe(step: &Step, wave: &Wave, exec: u64, target: &Target) -> String 
         };
         let row = &wave.row(operand, 0)[..wave.lanes];
         let _ = write!(text, "\n        {register} =");
-        let shown = if exec == wave.all_lanes() && row.iter().all(|&lane| lane == row[0]) { 1 } else { 64 };
+        let shown =
+            if exec == wave.all_lanes() && row.iter().all(|&lane| lane == row[0]) { 1 } else { 64 };
         for (lane, value) in row.iter().enumerate().take(shown) {
-            let _ = if exec >> lane & 1 != 0 { write!(text, " {value:x}") } else { write!(text, " .") };
+            let _ =
+                if exec >> lane & 1 != 0 { write!(text, " {value:x}") } else { write!(text, " .") };
         }
     }
     text

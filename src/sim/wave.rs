@@ -135,7 +135,10 @@ impl Wave<'_> {
     /// Writes one SGPR of an operand.
     #[inline]
     pub fn set_word(&mut self, operand: Operand, index: usize, value: u32) {
-        if operand.kind == Kind::Sgpr && operand.value != sgpr::NULL && index < operand.dwords.into() {
+        if operand.kind == Kind::Sgpr
+            && operand.value != sgpr::NULL
+            && index < operand.dwords.into()
+        {
             self.scalars[(operand.value as usize + index) % 256] = value;
         }
     }
@@ -179,7 +182,13 @@ impl Wave<'_> {
 
     /// Writes the lanes of `mask` in one register, from each lane's number and old value.
     #[inline]
-    pub fn update(&mut self, operand: Operand, dword: usize, mask: u64, new: impl Fn(usize, u32) -> u32) {
+    pub fn update(
+        &mut self,
+        operand: Operand,
+        dword: usize,
+        mask: u64,
+        new: impl Fn(usize, u32) -> u32,
+    ) {
         let (lanes, all) = (self.lanes, mask == self.all_lanes());
         let row = self.row_mut(operand, dword);
         if all {

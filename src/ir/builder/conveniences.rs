@@ -46,14 +46,21 @@ impl FunctionBuilder<'_> {
     #[track_caller]
     pub fn global_id(&mut self, axis: Axis) -> Value {
         let (group, size) = (self.ins().workgroup_id(axis), self.ins().workgroup_size(axis));
-        let (first, item) = (self.ins().with(Flags::NUW).imul(group, size), self.ins().workitem_id(axis));
+        let (first, item) =
+            (self.ins().with(Flags::NUW).imul(group, size), self.ins().workitem_id(axis));
         self.ins().with(Flags::NUW).iadd(first, item)
     }
 
     /// The address of element `index`, which is signed, in an array of `element`.
     #[track_caller]
-    pub fn element_address(&mut self, element: Type, base: Value, index: impl Into<Operand>) -> Value {
-        let [base, index] = [self.ins().value(base.into(), None), self.ins().value(index.into(), None)];
+    pub fn element_address(
+        &mut self,
+        element: Type,
+        base: Value,
+        index: impl Into<Operand>,
+    ) -> Value {
+        let [base, index] =
+            [self.ins().value(base.into(), None), self.ins().value(index.into(), None)];
         let (block, location) = (self.block, self.location());
         self.func_mut().element_address(block, location, base, index, element)
     }
@@ -82,7 +89,8 @@ impl FunctionBuilder<'_> {
     /// A vector of chosen lanes. Those of `y` are numbered after those of `x`.
     #[track_caller]
     pub fn shuffle(&mut self, x: Value, y: Value, lanes: &[u32]) -> Value {
-        let (split, end) = (self.type_of(x).lanes(), self.type_of(x).lanes() + self.type_of(y).lanes());
+        let (split, end) =
+            (self.type_of(x).lanes(), self.type_of(x).lanes() + self.type_of(y).lanes());
         let mut chosen = Vec::new();
         for &lane in lanes {
             self.require(lane < end, || format!("there is no lane {lane} among {end}"));
@@ -153,7 +161,8 @@ impl FunctionBuilder<'_> {
         base: Value,
         records: impl Into<Operand>,
     ) -> Value {
-        let [_, stride, unit, flags] = BufferDescriptor { base: 0, records: 1, ..shape }.encode(generation);
+        let [_, stride, unit, flags] =
+            BufferDescriptor { base: 0, records: 1, ..shape }.encode(generation);
         let [low, high] = self.address_words(base, 0, stride);
         let (size, flags) = (self.ins().imul(records, unit), self.ins().iconst(Type::I32, flags));
         self.ins().vector(&[low, high, size, flags])
@@ -162,7 +171,12 @@ impl FunctionBuilder<'_> {
     /// A descriptor like `shape`, whose own address is ignored, for an image at a global address
     /// that is a multiple of 256.
     #[track_caller]
-    pub fn image_descriptor(&mut self, generation: Generation, shape: ImageDescriptor, base: Value) -> Value {
+    pub fn image_descriptor(
+        &mut self,
+        generation: Generation,
+        shape: ImageDescriptor,
+        base: Value,
+    ) -> Value {
         let fixed = ImageDescriptor { base: 0, ..shape }.encode(generation);
         let mut words = fixed.map(|word| self.ins().iconst(Type::I32, word));
         [words[0], words[1]] = self.address_words(base, 8, fixed[1]);

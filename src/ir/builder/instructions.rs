@@ -60,7 +60,9 @@ impl InstBuilder<'_, '_> {
         let lane = ty.lane();
         let literal = match operand {
             Operand::Value(value) if self.builder.type_of(value) != Type::VOID => return value,
-            Operand::Value(value) => return self.fail(format!("{value} belongs to another function")),
+            Operand::Value(value) => {
+                return self.fail(format!("{value} belongs to another function"));
+            }
             Operand::Int(number) if ty.is_float() => Some(Literal::float(lane, number as f64)),
             Operand::Int(number) => Literal::int(lane, number),
             Operand::Float(number) => ty.is_float().then(|| Literal::float(lane, number)),
@@ -158,7 +160,12 @@ impl InstBuilder<'_, '_> {
     }
 
     /// Calls the function at an address, which may differ between lanes, and returns its results.
-    pub fn call_indirect(mut self, callee: Value, arguments: &[Value], results: &[Type]) -> Vec<Value> {
+    pub fn call_indirect(
+        mut self,
+        callee: Value,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Vec<Value> {
         let call = self.emit(Opcode::CallIndirect, Type::VOID, 0, &[callee.into()], arguments);
         self.results(call, results)
     }

@@ -199,7 +199,8 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Private memory for `count` elements. `stack_addr` gives its address.
     pub fn create_stack_slot(&mut self, element: Type, count: u32) -> StackSlot {
-        let (bytes, align) = (element.bytes().saturating_mul(count), super::Access::of(element).align);
+        let (bytes, align) =
+            (element.bytes().saturating_mul(count), super::Access::of(element).align);
         self.func_mut().stack_slots.push(SlotData { bytes, align })
     }
 

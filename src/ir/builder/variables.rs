@@ -79,7 +79,13 @@ fn replaced(replacements: &mut [Value], mut value: Value) -> Value {
 }
 
 impl Variables {
-    fn read(&mut self, func: &mut Function, block: Block, variable: Variable, read_at: Option<Location>) -> Value {
+    fn read(
+        &mut self,
+        func: &mut Function,
+        block: Block,
+        variable: Variable,
+        read_at: Option<Location>,
+    ) -> Value {
         *self.latest.entry((block, variable)).or_insert_with(|| {
             let value = func.make(Opcode::Undef, self.types[variable], 0, &[]);
             self.placeholders.push(Placeholder { value, variable, block, read_at, incoming: 0..0 });
@@ -97,18 +103,23 @@ impl Variables {
         self.placeholders.sort_by_key(|placeholder| cfg.position(placeholder.block));
         let mut replacements = self.find_replacements(func, &incoming);
         let is_unwritten = |value| {
-            let mut at_entry = self.placeholders.iter().take_while(|first| first.block == func.entry());
+            let mut at_entry =
+                self.placeholders.iter().take_while(|first| first.block == func.entry());
             func[value].opcode == Opcode::Undef && at_entry.any(|first| first.value == value)
         };
         for Placeholder { value, read_at, .. } in &self.placeholders {
-            if let Some(location) = read_at.filter(|_| is_unwritten(replaced(&mut replacements, *value))) {
+            if let Some(location) =
+                read_at.filter(|_| is_unwritten(replaced(&mut replacements, *value)))
+            {
                 return Err(Error::new("a variable is read before it is written").at_line(location));
             }
         }
         for Placeholder { value, block, incoming: range, .. } in &self.placeholders {
             if replacements[value.index()] == *value && !range.is_empty() {
                 func.attach_param(*block, *value);
-                for (from, &argument) in cfg.predecessors(*block).iter().zip(&incoming[range.clone()]) {
+                for (from, &argument) in
+                    cfg.predecessors(*block).iter().zip(&incoming[range.clone()])
+                {
                     let (edges, lists) = func.edges_mut(from.block);
                     edges[from.edge as usize].arguments.push(argument, lists);
                 }
@@ -130,10 +141,17 @@ impl Variables {
         let (mut incoming, mut next) = (Vec::new(), 0);
         while let Some(&Placeholder { variable, block, .. }) = self.placeholders.get(next) {
             if func.value_count().max(incoming.len()) > limits::VALUES {
-                return Err(Error::new(format!("the variables need over {} values", limits::VALUES)));
+                return Err(Error::new(format!(
+                    "the variables need over {} values",
+                    limits::VALUES
+                )));
             }
             let start = incoming.len();
-            incoming.extend(cfg.predecessors(block).iter().map(|from| self.read(func, from.block, variable, None)));
+            incoming.extend(
+                cfg.predecessors(block)
+                    .iter()
+                    .map(|from| self.read(func, from.block, variable, None)),
+            );
             self.placeholders[next].incoming = start..incoming.len();
             next += 1;
         }
@@ -149,9 +167,12 @@ impl Variables {
                 if replacements[value.index()] != *value {
                     continue;
                 }
-                let sources = incoming[range.clone()].iter().map(|&from| replaced(&mut replacements, from));
+                let sources =
+                    incoming[range.clone()].iter().map(|&from| replaced(&mut replacements, from));
                 let mut others = sources.filter(|source| source != value);
-                if let Some(only) = others.next() && others.all(|other| other == only) {
+                if let Some(only) = others.next()
+                    && others.all(|other| other == only)
+                {
                     (replacements[value.index()], changed) = (only, true);
                 }
             }

@@ -114,7 +114,8 @@ impl<'m> Interpreter<'m> {
             global: Space::new(GLOBAL_BASE),
             workgroup: Space::new(0),
         };
-        let lasting = || module.globals.iter().filter(|entry| entry.1.space != AddressSpace::Workgroup);
+        let lasting =
+            || module.globals.iter().filter(|entry| entry.1.space != AddressSpace::Workgroup);
         for (global, declared) in lasting() {
             let mut bytes = declared.initializer.clone();
             bytes.resize(declared.bytes as usize, 0);

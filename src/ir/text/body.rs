@@ -12,8 +12,8 @@ use super::parse::{Body, Symbols};
 use super::{Cursor, Literal};
 use crate::Result;
 use crate::ir::{
-    Block, Edge, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol,
-    Type, Value, limits,
+    Block, Edge, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol, Type,
+    Value, limits,
 };
 
 /// What a name in a body stands for.

@@ -231,7 +231,7 @@ impl<'a> BodyParser<'a, '_> {
             }
             Some((at, Operand::Value(index))) => {
                 let (block, location, base) = (self.block, self.location, operands[at]);
-operands[at] = self.func().element_address(block, location, base, index, accessed);
+                operands[at] = self.func().element_address(block, location, base, index, accessed);
             }
             None => {}
         }

@@ -25,14 +25,19 @@ pub fn encode(inst: &Inst, target: &Target, out: &mut Vec<u32>) -> Result<()> {
 
 /// Appends a dual-issue pair, whatever the forms of its halves say.
 pub fn encode_pair(x: &Inst, y: &Inst, target: &Target, out: &mut Vec<u32>) -> Result<()> {
-    let encodings = check_pair(x, y, target)
-        .map_err(|(half, fault)| fault.in_context([x, y][half], target))?;
+    let encodings =
+        check_pair(x, y, target).map_err(|(half, fault)| fault.in_context([x, y][half], target))?;
     vector::encode_pair([x, y], encodings, target, out);
     Ok(())
 }
 
 #[inline]
-pub(super) fn encode_checked(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u32>) {
+pub(super) fn encode_checked(
+    inst: &Inst,
+    encoding: &Encoding,
+    target: &Target,
+    out: &mut Vec<u32>,
+) {
     match inst.op.format() {
         Format::Vop | Format::Vopc | Format::Vop3p => vector::encode(inst, encoding, target, out),
         Format::Smem => scalar::encode_memory(inst, encoding, target, out),

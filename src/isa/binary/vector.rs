@@ -198,12 +198,21 @@ fn dpp_word(inst: &Inst, src0: u32) -> (u32, u32) {
 /// One bit for each source that has a modifier.
 #[inline]
 pub fn modifier_bits(sources: &[Operand], modifier: u8) -> u32 {
-    sources.iter().rev().fold(0, |all, source| all << 1 | u32::from(source.modifiers & modifier != 0))
+    sources
+        .iter()
+        .rev()
+        .fold(0, |all, source| all << 1 | u32::from(source.modifiers & modifier != 0))
 }
 
 /// Adds the sources to a VOP3 or VOP3P instruction, and appends it.
 #[inline]
-fn append_long(mut words: Words, inst: &Inst, sources: &[Operand], target: &Target, out: &mut Vec<u32>) {
+fn append_long(
+    mut words: Words,
+    inst: &Inst,
+    sources: &[Operand],
+    target: &Target,
+    out: &mut Vec<u32>,
+) {
     let code = |index: usize| sources.get(index).map_or(0, |&it| source_code(it, target));
     words.put(long::SRC[1], code(1));
     words.put(long::SRC[2], code(2));
@@ -291,7 +300,12 @@ fn encode_vop3p(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec
     append_long(words, inst, sources, target, out);
 }
 
-pub fn encode_pair(halves: [&Inst; 2], encodings: [&Encoding; 2], target: &Target, out: &mut Vec<u32>) {
+pub fn encode_pair(
+    halves: [&Inst; 2],
+    encodings: [&Encoding; 2],
+    target: &Target,
+    out: &mut Vec<u32>,
+) {
     let mut words = Words::starting(dual::PREFIX << 26);
     for (index, half) in halves.into_iter().enumerate() {
         let [src0, src1] = short_sources(half).map(|at| source_code(half.operands[at], target));
@@ -527,7 +541,10 @@ impl Reader<'_> {
         if encoding.has(Options::OP_SEL) {
             let op_sel_hi = first.get(long::OMOD) | first.get(long::OP_SEL_HI_2) << 2;
             let selecting = inst.op_sel_mask(encoding);
-            inst.set(Field::OP_SEL_HI, inst.get(Field::OP_SEL_HI) & !selecting | op_sel_hi & selecting);
+            inst.set(
+                Field::OP_SEL_HI,
+                inst.get(Field::OP_SEL_HI) & !selecting | op_sel_hi & selecting,
+            );
         }
         if encoding.layout == Layout::Scaled {
             self.dwords = 4;

@@ -58,7 +58,10 @@ pub fn encode(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u
             words.put(layout.base, code(1) / 4);
             words.put(layout.other, if source(2).is_none() { zero } else { code(2) });
             if is_gfx12 {
-                words.put(if row.format == Format::Mtbuf { GFX12_IS_TYPED } else { GFX12_FORMAT }, 1);
+                words.put(
+                    if row.format == Format::Mtbuf { GFX12_IS_TYPED } else { GFX12_FORMAT },
+                    1,
+                );
             }
             source(3)
         }
@@ -96,7 +99,13 @@ pub fn encode(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u
     }
 }
 
-fn append_image(mut words: Words, inst: &Inst, layout: &MemoryLayout, target: &Target, out: &mut Vec<u32>) {
+fn append_image(
+    mut words: Words,
+    inst: &Inst,
+    layout: &MemoryLayout,
+    target: &Target,
+    out: &mut Vec<u32>,
+) {
     let addresses = inst.image_addresses().take(inst.address_fields(target));
     let mut rest = [0; 12];
     let mut rest_dwords = 0;
@@ -151,7 +160,8 @@ impl Reader<'_> {
             Layout::Mubuf | Layout::Mtbuf => {
                 let has_vaddr = inst.operand_dwords(row.results.into(), target) != 0;
                 let soffset = self.source(words.get(layout.other))?;
-                let is_zero = target.generation() == Generation::Gfx12 && soffset.value == sgpr::NULL;
+                let is_zero =
+                    target.generation() == Generation::Gfx12 && soffset.value == sgpr::NULL;
                 let [address, soffset] = [(address, has_vaddr), (soffset, !is_zero)].map(only_if);
                 &[address, descriptor(layout.base)?, soffset, data(layout.data)]
             }
@@ -181,7 +191,8 @@ impl Reader<'_> {
     /// Whether a flat, global or scratch instruction has a vaddr, and its saddr.
     fn flat_address(&self, kind: Layout, layout: &MemoryLayout) -> Option<(bool, Operand)> {
         let code = self.words.get(layout.base);
-        let is_null = self.target.generation() >= Generation::Gfx10 && code == null_code(self.target);
+        let is_null =
+            self.target.generation() >= Generation::Gfx10 && code == null_code(self.target);
         let is_off = code == NO_SADDR && self.target.generation() <= Generation::Gfx10;
         let has_saddr = kind != Layout::Flat && !is_null && !is_off;
         let has_vaddr = match self.target.generation() {
@@ -204,7 +215,10 @@ impl Reader<'_> {
         let mut fields = 1 + 4 * rest_dwords;
         if is_gfx12 {
             fields = inst.address_fields(self.target);
-            vgprs.iter_mut().zip(GFX12_ADDRESSES).for_each(|(it, at)| *it = self.words.get(at) as u8);
+            vgprs
+                .iter_mut()
+                .zip(GFX12_ADDRESSES)
+                .for_each(|(it, at)| *it = self.words.get(at) as u8);
         }
         let rest = self.code.get(2..2 + rest_dwords)?.iter().flat_map(|word| word.to_le_bytes());
         vgprs[1..].iter_mut().zip(rest).for_each(|(vgpr, byte)| *vgpr = byte);

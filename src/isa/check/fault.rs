@@ -54,7 +54,9 @@ impl Fault {
         let (name, processor) = (inst.op.mnemonic(target), target.processor().name);
         Error::new(match self.problem {
             Problem::Missing => return missing(inst.op, name, target),
-            Problem::Form => format!("`{name}` has no {} form on {processor}", form_name(inst.form)),
+            Problem::Form => {
+                format!("`{name}` has no {} form on {processor}", form_name(inst.form))
+            }
             Problem::Kind(accepts) => format!("expected {}", describe(accepts)),
             Problem::Width(1) => "expected one register".to_owned(),
             Problem::Width(dwords) => format!("expected {dwords} adjacent registers"),
@@ -93,7 +95,11 @@ impl Fault {
 pub fn missing(op: Op, name: &str, target: &Target) -> Error {
     let error = Error::new(format!("{} has no instruction `{name}`", target.processor().name));
     let owners = op.processors();
-    if op.format() == Format::Pseudo { error } else { error.with_help(format!("it exists on {owners}")) }
+    if op.format() == Format::Pseudo {
+        error
+    } else {
+        error.with_help(format!("it exists on {owners}"))
+    }
 }
 
 impl Op {
@@ -105,7 +111,8 @@ impl Op {
 
 /// The real processors that pass a test, in words.
 pub fn processors(test: impl Fn(&Target) -> bool) -> String {
-    let real: Vec<_> = PROCESSORS.iter().filter(|it| !it.features.contains(Features::GENERIC)).collect();
+    let real: Vec<_> =
+        PROCESSORS.iter().filter(|it| !it.features.contains(Features::GENERIC)).collect();
     let passes = |processor| test(&Target::new(processor));
     let runs = real.chunk_by(|a, b| passes(a) == passes(b)).filter(|run| passes(run[0]));
     let names = runs.flat_map(|run| match run {

@@ -158,10 +158,11 @@ fn check_data_files(inst: &Inst, target: &Target) -> Checked {
 #[inline]
 fn check_scalar(inst: &Inst, target: &Target) -> Checked {
     let first = usize::from(inst.op.row().results);
-    let has_both = !inst.operands[first + 1].is_none()
-        && (inst.imm != 0 || inst.get(Field::ZERO_OFFSET) != 0);
+    let has_both =
+        !inst.operands[first + 1].is_none() && (inst.imm != 0 || inst.get(Field::ZERO_OFFSET) != 0);
     let rule = "a register and an immediate offset together need gfx9";
-    Problem::Other(rule).at_unless(first + 1, !has_both || target.generation() >= Generation::Gfx9)?;
+    Problem::Other(rule)
+        .at_unless(first + 1, !has_both || target.generation() >= Generation::Gfx9)?;
     inst.operands.iter().enumerate().take(first + 3).try_for_each(|(index, operand)| {
         // Data and counts share one field, which reaches neither m0 nor exec.
         let limit = if index == first + 1 { sgpr::SHARED_BASE } else { sgpr::M0 };
@@ -182,7 +183,9 @@ fn check_scratch(inst: &Inst, vaddr: Operand, saddr: Operand, target: &Target) -
     let first = usize::from(inst.op.row().results);
     let takes_both = target.has(Features::SCRATCH_VGPR_PLUS_SGPR);
     let (rule, holds) = match (vaddr.is_none(), saddr.is_none()) {
-        (true, true) => ("the address needs a register", takes_both || target.isa() == Isa::Gfx1030),
+        (true, true) => {
+            ("the address needs a register", takes_both || target.isa() == Isa::Gfx1030)
+        }
         (false, false) => ("the address takes a VGPR or an SGPR, not both", takes_both),
         _ => ("", true),
     };

@@ -36,7 +36,8 @@ fn check_form(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked<&'s
         vector::check(inst, encoding, summary, target)?;
         return Ok(encoding);
     }
-    Problem::Other("only vector instructions take source modifiers").unless(summary.modifiers == 0)?;
+    Problem::Other("only vector instructions take source modifiers")
+        .unless(summary.modifiers == 0)?;
     if format.is_salu() { check_scalar(inst) } else { memory::check(inst, encoding, target) }?;
     Ok(encoding)
 }
@@ -51,7 +52,8 @@ impl Inst {
     /// Whether this `Form::Full` instruction would be legal as `Form::Short`.
     #[inline]
     pub fn fits_short(&self, target: &Target) -> bool {
-        self.op.has_form(Form::Short, target) && Self { form: Form::Short, ..*self }.is_legal(target)
+        self.op.has_form(Form::Short, target)
+            && Self { form: Form::Short, ..*self }.is_legal(target)
     }
 }
 
@@ -129,7 +131,8 @@ fn check_operands(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked
             }
             Kind::Literal => {
                 let is_only = *literal.get_or_insert(operand.value) == operand.value;
-                Problem::Other("an instruction has room for one literal").at_unless(index, is_only)?;
+                Problem::Other("an instruction has room for one literal")
+                    .at_unless(index, is_only)?;
             }
             _ => {
                 let is_known = allows_virtual || !operand.is_virtual();
@@ -152,7 +155,8 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
     let fits = operand.dwords == expected
         || is_image_address && target.generation() < Generation::Gfx10 && operand.dwords != 0
         || has_any_width(operand) && expected <= 2;
-    let problem = if expected == 0 { Problem::Kind(Accepts::NOTHING) } else { Problem::Width(expected) };
+    let problem =
+        if expected == 0 { Problem::Kind(Accepts::NOTHING) } else { Problem::Width(expected) };
     problem.at_unless(index, fits)?;
     if operand.is_virtual() || is_image_address && inst.form == Form::Scattered {
         return Ok(());
@@ -176,7 +180,8 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
 /// Whether it is a register such as `null`, which is not a run however wide its slot is.
 #[inline]
 pub(super) fn has_any_width(operand: Operand) -> bool {
-    operand.kind == Kind::Sgpr && (operand.value == sgpr::NULL || operand.value >= sgpr::SHARED_BASE)
+    operand.kind == Kind::Sgpr
+        && (operand.value == sgpr::NULL || operand.value >= sgpr::SHARED_BASE)
 }
 
 /// Whether the target has all of an operand, and the slot takes its kind.

@@ -16,7 +16,12 @@ const SEL_DWORD: u32 = 6;
 const UNUSED_PRESERVE: u32 = 2;
 
 #[inline]
-pub(super) fn check(inst: &Inst, encoding: &Encoding, summary: Summary, target: &Target) -> Checked {
+pub(super) fn check(
+    inst: &Inst,
+    encoding: &Encoding,
+    summary: Summary,
+    target: &Target,
+) -> Checked {
     let row = inst.op.row();
     let is_full = matches!(inst.form, Form::Full | Form::FullDpp | Form::FullDpp8);
     let is_long = is_full && (encoding.vop3_opcode.is_some() || !encoding.is_short());
@@ -28,7 +33,8 @@ pub(super) fn check(inst: &Inst, encoding: &Encoding, summary: Summary, target: 
         check_source_modifiers(inst, is_long)?;
     }
     if row.format == Format::Vopc {
-        let expected = if inst.op.omits_operand(0, target) { Accepts::NOTHING } else { Accepts::SGPR };
+        let expected =
+            if inst.op.omits_operand(0, target) { Accepts::NOTHING } else { Accepts::SGPR };
         Problem::Kind(expected).at_unless(0, kind_of(inst.operands[0]) == expected)?;
     }
     if !is_long {
@@ -58,7 +64,13 @@ impl Inst {
         let row = self.op.row();
         let sources = (1 << row.sources.min(3)) - 1;
         match row.format {
-            _ if encoding.has(Options::BYTE_SEL) => if row.sources == 1 { 3 } else { 12 },
+            _ if encoding.has(Options::BYTE_SEL) => {
+                if row.sources == 1 {
+                    3
+                } else {
+                    12
+                }
+            }
             _ if encoding.has(Options::INDEX_KEY) => 3,
             _ if !encoding.has(Options::OP_SEL) => self.halves(encoding),
             Format::Vop3p if encoding.layout == Layout::Scaled => 3,
@@ -72,7 +84,8 @@ impl Inst {
     /// The bits of `OP_SEL` for the operands that name half a register.
     pub(in crate::isa) fn halves(&self, encoding: &Encoding) -> u32 {
         let row = self.op.row();
-        let is_half = |&index: &usize| encoding.has(Options::HALVES) && row.slots[index].ty.is_half();
+        let is_half =
+            |&index: &usize| encoding.has(Options::HALVES) && row.slots[index].ty.is_half();
         (0..row.source_range().end).filter(is_half).map(|index| self.op_sel_bit(index)).sum()
     }
 
@@ -174,7 +187,8 @@ fn check_short(inst: &Inst, encoding: &Encoding, target: &Target) -> Checked {
     for index in 0..row.source_range().end {
         let (operand, ty) = (inst.operands[index], row.slots[index].ty);
         if ty == Type::Mask && !(is_free_sdwa && row.format == Format::Vopc) {
-            let is_vcc = operand.is_none() || operand.kind == Kind::Sgpr && operand.value == sgpr::VCC;
+            let is_vcc =
+                operand.is_none() || operand.kind == Kind::Sgpr && operand.value == sgpr::VCC;
             Problem::Other("this encoding keeps its mask in VCC").at_unless(index, is_vcc)?;
         } else if has_halves && ty.is_half() {
             let is_low = inst.get(Field::OP_SEL) & inst.op_sel_bit(index) == 0;
@@ -221,8 +235,10 @@ fn check_constant_bus(insts: &[&Inst], limit: u32, target: &Target) -> Checked {
         let row = inst.op.row();
         let vcc = Operand::sgpr(sgpr::VCC, target.mask_dwords());
         let implicit = [(Flags::READS_VCC, vcc), (Flags::READS_M0, Operand::sgpr(sgpr::M0, 1))];
-        let implicit = implicit.into_iter().filter(|it| row.flags.contains(it.0)).map(|it| (0, it.1));
-        for (index, operand) in implicit.chain(row.source_range().map(|at| (at, inst.operands[at]))) {
+        let implicit =
+            implicit.into_iter().filter(|it| row.flags.contains(it.0)).map(|it| (0, it.1));
+        for (index, operand) in implicit.chain(row.source_range().map(|at| (at, inst.operands[at])))
+        {
             let operand = Operand { modifiers: 0, ..operand };
             let is_named = |number| operand.kind == Kind::Sgpr && operand.value == number;
             // The lane number has a path of its own from m0.
@@ -240,7 +256,10 @@ fn check_constant_bus(insts: &[&Inst], limit: u32, target: &Target) -> Checked {
 
 fn overlap(a: Operand, b: Operand) -> bool {
     let ends_after = |a: Operand, b: Operand| a.value + u32::from(a.dwords) > b.value;
-    matches!(a.kind, Kind::Vgpr | Kind::Agpr) && a.kind == b.kind && ends_after(a, b) && ends_after(b, a)
+    matches!(a.kind, Kind::Vgpr | Kind::Agpr)
+        && a.kind == b.kind
+        && ends_after(a, b)
+        && ends_after(b, a)
 }
 
 /// The rules of matrix instructions, AGPRs, overlap and truth tables.
@@ -250,7 +269,8 @@ fn check_rare_rules(inst: &Inst, target: &Target) -> Checked {
         Problem::Range(0, 255).unless(inst.imm >> 8 == 0)?;
     }
     if inst.op == Op::VAccvgprWriteB32 && !target.has(Features::UNIFIED_AGPRS) {
-        Problem::Kind(Accepts::VGPR | Accepts::INLINE).at_unless(1, !inst.operands[1].is_scalar())?;
+        Problem::Kind(Accepts::VGPR | Accepts::INLINE)
+            .at_unless(1, !inst.operands[1].is_scalar())?;
     }
     let is_mfma = row.matrix.is_some() && target.has(Features::AGPRS);
     let has_accumulator = row.matrix.is_some_and(|shape| !shape.sparse);
@@ -264,7 +284,8 @@ fn check_rare_rules(inst: &Inst, target: &Target) -> Checked {
         let is_safe = is_mfma && result.dwords <= 4
             || accumulator.value == result.value
             || !overlap(result, accumulator);
-        Problem::Other("the accumulator must be the result or apart from it").at_unless(3, is_safe)?;
+        Problem::Other("the accumulator must be the result or apart from it")
+            .at_unless(3, is_safe)?;
     }
     if inst.op.is_early_clobber(target) && !is_mfma {
         // A 64-bit multiply-add may share registers with an addend whose high half is not wanted.

@@ -94,7 +94,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn next_line(&mut self) -> bool {
         let rest = self.rest().as_bytes();
-        let newline = if rest.first() == Some(&b'\n') { Some(0) } else { memchr::memchr(b'\n', rest) };
+        let newline =
+            if rest.first() == Some(&b'\n') { Some(0) } else { memchr::memchr(b'\n', rest) };
         self.advance(newline.map_or(rest.len(), |at| at + 1));
         newline.is_some()
     }
@@ -162,14 +163,17 @@ impl<'a> Cursor<'a> {
 
     /// The value and length of an escape at `at`, whose digits follow `prefix` bytes.
     fn escaped_number(&self, at: usize, prefix: usize, radix: u32, most: usize) -> (u8, usize) {
-        let digits = (0..most).map_while(|index| char::from(self.peek(at + prefix + index)).to_digit(radix));
-        let (value, count) = digits.fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1));
+        let digits =
+            (0..most).map_while(|index| char::from(self.peek(at + prefix + index)).to_digit(radix));
+        let (value, count) =
+            digits.fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1));
         (value as u8, prefix + count)
     }
 
     /// A floating-point number, if one follows: digits with a point or an exponent.
     pub fn float(&mut self) -> Option<f64> {
-        let digits = |from: usize| (from..).find(|&at| !self.peek(at).is_ascii_digit()).unwrap_or(from);
+        let digits =
+            |from: usize| (from..).find(|&at| !self.peek(at).is_ascii_digit()).unwrap_or(from);
         let sign = usize::from(self.peek(0) == b'-');
         let whole = digits(sign);
         let mut end = if self.peek(whole) == b'.' { digits(whole + 1) } else { whole };

@@ -18,7 +18,11 @@ pub enum Half {
 pub enum Value {
     Number(i64),
     /// An offset in the section with this number.
-    Address { section: u8, offset: i64, half: Option<Half> },
+    Address {
+        section: u8,
+        offset: i64,
+        half: Option<Half>,
+    },
     /// It uses a name that has no value yet.
     Unknown,
 }
@@ -187,7 +191,13 @@ impl Cursor<'_> {
         }
     }
 
-    fn call(&mut self, name: &str, start: usize, depth: u32, symbols: &dyn Symbols) -> Result<Value> {
+    fn call(
+        &mut self,
+        name: &str,
+        start: usize,
+        depth: u32,
+        symbols: &dyn Symbols,
+    ) -> Result<Value> {
         let (mut arguments, mut is_known) = (Vec::new(), true);
         loop {
             match self.operators(1, depth + 1, symbols)? {
@@ -203,7 +213,8 @@ impl Cursor<'_> {
         if !is_known {
             return Ok(Value::Unknown);
         }
-        let unknown = || self.error_from(start, format!("no function `{name}` takes these arguments"));
+        let unknown =
+            || self.error_from(start, format!("no function `{name}` takes these arguments"));
         symbols.call(name, &arguments).map(Value::Number).ok_or_else(unknown)
     }
 }

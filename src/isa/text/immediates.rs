@@ -44,7 +44,12 @@ fn write_waits(out: &mut String, prefix: &str, parts: &[(&str, u32, u32)]) -> fm
     Ok(())
 }
 
-pub fn write_immediate(out: &mut String, kind: Immediate, imm: i32, target: &Target) -> fmt::Result {
+pub fn write_immediate(
+    out: &mut String,
+    kind: Immediate,
+    imm: i32,
+    target: &Target,
+) -> fmt::Result {
     let bits = imm & 0xffff;
     match kind {
         Immediate::Waitcnt if Waitcnt::unpack(bits, target).pack(target) == bits => {
@@ -65,7 +70,13 @@ pub fn write_immediate(out: &mut String, kind: Immediate, imm: i32, target: &Tar
                     return write!(out, "{bits:#x}");
                 };
                 if *value != values[0] {
-                    out.extend([if out.len() == start { "" } else { " | " }, name, "(", value, ")"]);
+                    out.extend([
+                        if out.len() == start { "" } else { " | " },
+                        name,
+                        "(",
+                        value,
+                        ")",
+                    ]);
                 }
             }
             Ok(())
@@ -76,7 +87,11 @@ pub fn write_immediate(out: &mut String, kind: Immediate, imm: i32, target: &Tar
                 Some(name) => write!(out, "hwreg(HW_REG_{name}")?,
                 None => write!(out, "hwreg({number}")?,
             }
-            if width == 32 && first == 0 { write!(out, ")") } else { write!(out, ", {first}, {width})") }
+            if width == 32 && first == 0 {
+                write!(out, ")")
+            } else {
+                write!(out, ", {first}, {width})")
+            }
         }
         Immediate::Message => match names::name_of(MESSAGES, bits as u32, target) {
             Some(name) => write!(out, "sendmsg(MSG_{name})"),
@@ -127,9 +142,13 @@ impl Parser<'_, '_> {
             Immediate::Waitcnt if word.contains("cnt") => self.waitcnt(),
             Immediate::Depctr if word.starts_with("depctr_") => self.depctr(),
             Immediate::Delay if word.starts_with("inst") => self.delay(),
-            Immediate::Hwreg if self.cursor.eat_call("hwreg") => self.closed(Self::hardware_register),
+            Immediate::Hwreg if self.cursor.eat_call("hwreg") => {
+                self.closed(Self::hardware_register)
+            }
             Immediate::Message if self.cursor.eat_call("sendmsg") => self.closed(Self::message),
-            Immediate::GprIdx if self.cursor.eat_call("gpr_idx") => self.closed(Self::indexed_operands),
+            Immediate::GprIdx if self.cursor.eat_call("gpr_idx") => {
+                self.closed(Self::indexed_operands)
+            }
             Immediate::Swizzle if self.cursor.eat_call("swizzle") => self.closed(Self::swizzle),
             Immediate::Signed => Ok((self.integer(-0x8000..=0xffff)? as i16).into()),
             _ => Ok(self.integer(-0x8000..=0xffff)? & 0xffff),
@@ -216,7 +235,8 @@ impl Parser<'_, '_> {
     fn hardware_register(&mut self) -> Result<i32> {
         let number = self.named("HW_REG_", HARDWARE_REGISTERS, 63)?;
         let has_bits = self.cursor.peek(0) == b',';
-        let (first, width) = if has_bits { (self.argument(0, 31)?, self.argument(1, 32)?) } else { (0, 32) };
+        let (first, width) =
+            if has_bits { (self.argument(0, 31)?, self.argument(1, 32)?) } else { (0, 32) };
         Ok(number | first << 6 | (width - 1) << 11)
     }
 
@@ -243,12 +263,17 @@ impl Parser<'_, '_> {
     fn group_size(&mut self, least: i64, most: i64) -> Result<i32> {
         let start = self.cursor.position();
         let size = self.argument(least, most)?;
-        if size.count_ones() == 1 { Ok(size) } else { Err(self.cursor.error_from(start, "expected a power of two")) }
+        if size.count_ones() == 1 {
+            Ok(size)
+        } else {
+            Err(self.cursor.error_from(start, "expected a power of two"))
+        }
     }
 
     fn swizzle(&mut self) -> Result<i32> {
         let has_newer = self.target.generation() >= Generation::Gfx9;
-        match SWIZZLES[self.cursor.choice("", &SWIZZLES[..if has_newer { 7 } else { 5 }])? as usize] {
+        match SWIZZLES[self.cursor.choice("", &SWIZZLES[..if has_newer { 7 } else { 5 }])? as usize]
+        {
             "QUAD_PERM" => {
                 (0..4).try_fold(QUAD_PERM, |imm, lane| Ok(imm | self.argument(0, 3)? << (2 * lane)))
             }

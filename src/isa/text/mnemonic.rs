@@ -36,7 +36,8 @@ pub fn resolve(word: &str, target: &Target) -> Result<(Op, Suffix)> {
         name.extend_from_slice(rest.as_bytes());
         return Ok((find(str::from_utf8(&name).unwrap_or(word), target)?, Suffix::Dual));
     }
-    let stripped = SUFFIXES.iter().find_map(|&(text, suffix)| Some((word.strip_suffix(text)?, suffix)));
+    let stripped =
+        SUFFIXES.iter().find_map(|&(text, suffix)| Some((word.strip_suffix(text)?, suffix)));
     let (name, suffix) = stripped.filter(|_| word.starts_with('v')).unwrap_or((word, Suffix::None));
     Ok((find(name, target)?, suffix))
 }
@@ -55,7 +56,8 @@ fn find(name: &str, target: &Target) -> Result<Op> {
         });
     };
     // As in LLVM, the generations that renamed many instructions still read the older names.
-    let keeps_old_names = target.generation() >= Generation::Gfx11 || spelling.op.has(Flags::MATRIX);
+    let keeps_old_names =
+        target.generation() >= Generation::Gfx11 || spelling.op.has(Flags::MATRIX);
     if keeps_old_names && spelling.columns >> column as u32 == 0 {
         return Ok(spelling.op);
     }

@@ -63,14 +63,21 @@ impl Parser<'_, '_> {
         if inst.op.format().is_salu() || word.is_empty() || word.as_bytes()[0].is_ascii_digit() {
             return at.expected("the end of the instruction");
         }
-        let error = at.error(format!("`{name}` takes no modifier or further operand `{word}` on {processor}"));
-        let Some(encoding) = inst.op.encoding(self.target).filter(|_| !inst.op.format().is_valu()) else {
+        let error = at.error(format!(
+            "`{name}` takes no modifier or further operand `{word}` on {processor}"
+        ));
+        let Some(encoding) = inst.op.encoding(self.target).filter(|_| !inst.op.format().is_valu())
+        else {
             return error;
         };
         let mask = inst.memory_field_mask(encoding, self.target);
         let known = memory_modifiers(inst, self.target).iter().filter(|it| it.mask() & mask != 0);
         let known: Vec<_> = known.map(|it| format!("`{}`", it.name)).collect();
-        if known.is_empty() { error } else { error.with_help(format!("it takes {}", join(&known, "and"))) }
+        if known.is_empty() {
+            error
+        } else {
+            error.with_help(format!("it takes {}", join(&known, "and")))
+        }
     }
 
     /// Reads `:value`.
@@ -127,12 +134,16 @@ impl Parser<'_, '_> {
                 let bits = self.packed_list(1, 3, 1)?.0;
                 let modifier = if name == "neg_lo" { Operand::NEG } else { Operand::NEG_HI };
                 let sources = draft.inst.operands[row.results.into()..].iter_mut().enumerate();
-                sources.for_each(|(at, source)| source.modifiers |= modifier * (bits >> at & 1) as u8);
+                sources
+                    .for_each(|(at, source)| source.modifiers |= modifier * (bits >> at & 1) as u8);
                 return Ok(Some(Setting::Done));
             }
             "byte_sel" if has(Options::BYTE_SEL) => {
                 let byte = self.number(3)?;
-                (Field::OP_SEL, if row.sources == 1 { byte >> 1 | byte << 1 & 2 } else { byte << 2 })
+                (
+                    Field::OP_SEL,
+                    if row.sources == 1 { byte >> 1 | byte << 1 & 2 } else { byte << 2 },
+                )
             }
             "index_key" if has(Options::INDEX_KEY) => (Field::OP_SEL, self.number(3)?),
             "fi" if row.flags.contains(Flags::SWAP) => (Field::OP_SEL, op_sel | self.number(1)?),
@@ -144,7 +155,9 @@ impl Parser<'_, '_> {
             }
             "cbsz" if is_mfma => (Field::CBSZ, self.number(Field::CBSZ.max())?),
             "abid" if is_mfma => (Field::ABID, self.number(Field::ABID.max())?),
-            "neg" if inst.op.negates_with_blgp(self.target) => (Field::BLGP, self.packed_list(3, 3, 1)?.0),
+            "neg" if inst.op.negates_with_blgp(self.target) => {
+                (Field::BLGP, self.packed_list(3, 3, 1)?.0)
+            }
             "blgp" if is_mfma && !inst.op.negates_with_blgp(self.target) => {
                 (Field::BLGP, self.number(Field::BLGP.max())?)
             }
@@ -180,7 +193,9 @@ impl Parser<'_, '_> {
                 draft.is_dpp8 = true;
                 return Ok(Some(Setting::Immediate(self.packed_list(8, 8, 3)?.0 as i32)));
             }
-            "quad_perm" => return Ok(Some(Setting::Immediate(self.packed_list(4, 4, 2)?.0 as i32))),
+            "quad_perm" => {
+                return Ok(Some(Setting::Immediate(self.packed_list(4, 4, 2)?.0 as i32)));
+            }
             _ => return Ok(self.dpp_control(name)?.map(Setting::Immediate)),
         };
         Ok(Some(Setting::Field(field, value)))
@@ -199,7 +214,9 @@ impl Parser<'_, '_> {
             let range = arguments.as_ref().filter(|range| range.contains(&argument))?;
             Some(code + argument - range.start())
         });
-        code.map(Some).ok_or_else(|| self.cursor.error_from(start, format!("`{name}` does not take {argument}")))
+        code.map(Some).ok_or_else(|| {
+            self.cursor.error_from(start, format!("`{name}` does not take {argument}"))
+        })
     }
 
     fn memory_modifier(&mut self, name: &str, draft: &mut Draft) -> Result<Option<Setting>> {
@@ -213,7 +230,8 @@ impl Parser<'_, '_> {
             }
             _ => {
                 let modifiers = memory_modifiers(inst, self.target);
-                let Some(modifier) = modifiers.iter().find(|it| it.name == name && it.mask() != 0) else {
+                let Some(modifier) = modifiers.iter().find(|it| it.name == name && it.mask() != 0)
+                else {
                     return Ok(None);
                 };
                 let value = match name {
@@ -227,7 +245,8 @@ impl Parser<'_, '_> {
                     }
                     "th" => {
                         self.cursor.expect(b':')?;
-                        let (prefix, hints) = names::hints(inst.op, self.cursor.peek_word().ends_with("_BYPASS"));
+                        let (prefix, hints) =
+                            names::hints(inst.op, self.cursor.peek_word().ends_with("_BYPASS"));
                         self.cursor.choice(prefix, &hints)?
                     }
                     "format" => self.format()?,
@@ -263,10 +282,12 @@ impl Parser<'_, '_> {
                     break;
                 }
             }
-            let unified = || names::unified_formats(self.target).position(|it| it == (data, number));
+            let unified =
+                || names::unified_formats(self.target).position(|it| it == (data, number));
             if is_unified { unified() } else { Some(data | number << 4) }
         };
-        let code = code.ok_or_else(|| self.cursor.error_from(start, "the target has no such format"))?;
+        let code =
+            code.ok_or_else(|| self.cursor.error_from(start, "the target has no such format"))?;
         self.cursor.expect(b']').map(|()| code as u32)
     }
 }

@@ -212,8 +212,8 @@ pub fn unified_formats(target: &Target) -> impl Iterator<Item = (usize, usize)> 
         _ => (0x80, 0x33),
     };
     let numbers = [
-        1, INTEGER, ANY, INTEGER, WIDE, ANY, eleven, eleven, ten, INTEGER, INTEGER, WIDE, ANY, WIDE,
-        WIDE,
+        1, INTEGER, ANY, INTEGER, WIDE, ANY, eleven, eleven, ten, INTEGER, INTEGER, WIDE, ANY,
+        WIDE, WIDE,
     ];
     numbers.into_iter().enumerate().flat_map(|(data, numbers)| {
         (0..8).filter(move |number| numbers >> number & 1 != 0).map(move |number| (data, number))

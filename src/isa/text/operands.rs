@@ -64,7 +64,9 @@ impl Parser<'_, '_> {
             *self.cursor = if negates { after } else { before };
             written.modifiers = if negates { Operand::NEG } else { 0 };
         }
-        for (name, modifier) in [("neg", Operand::NEG), ("abs", Operand::ABS), ("sext", Operand::SEXT)] {
+        for (name, modifier) in
+            [("neg", Operand::NEG), ("abs", Operand::ABS), ("sext", Operand::SEXT)]
+        {
             if self.cursor.eat_call(name) {
                 written.modifiers ^= modifier;
                 closers.push(b')');
@@ -92,7 +94,11 @@ impl Parser<'_, '_> {
             return Err(self.cursor.expected("an operand"));
         } else {
             let in_bars = closers.last() == Some(&b'|');
-            let value = if in_bars { self.cursor.term(self.symbols) } else { self.cursor.expression(self.symbols) };
+            let value = if in_bars {
+                self.cursor.term(self.symbols)
+            } else {
+                self.cursor.expression(self.symbols)
+            };
             match value? {
                 Value::Number(number) => What::Integer(number),
                 _ if in_bars => return Err(self.cursor.error_from(start, "expected a number")),
@@ -131,14 +137,17 @@ impl Parser<'_, '_> {
             _ => return Ok(None),
         };
         let (digits, suffix) = match rest {
-            [digits @ .., b'.', letter @ (b'l' | b'h')] if kind == Kind::Vgpr => (digits, Some(*letter == b'h')),
+            [digits @ .., b'.', letter @ (b'l' | b'h')] if kind == Kind::Vgpr => {
+                (digits, Some(*letter == b'h'))
+            }
             _ => (rest, None),
         };
         let start = self.cursor.position();
         let (first, last) = if rest.is_empty() && self.cursor.peek(word.len()) == b'[' {
             self.cursor.advance(word.len() + 1);
             let first = self.integer(0..=0xffff)?;
-            let last = if self.cursor.eat(b':') { self.integer(first.into()..=0xffff)? } else { first };
+            let last =
+                if self.cursor.eat(b':') { self.integer(first.into()..=0xffff)? } else { first };
             self.cursor.expect(b']')?;
             (first as u32, last as u32)
         } else if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) {
@@ -220,7 +229,8 @@ pub fn float_operand(value: f64, ty: Type, target: &Target) -> Option<Operand> {
         return Operand::inline(value.to_bits(), ty, target).or_else(|| float_literal(value, ty));
     }
     // The inline floats are written alike in every type, although 1/(2 pi) rounds differently.
-    let as_single = narrow::<Single>(value).and_then(|bits| Operand::inline(bits, Type::F32, target));
+    let as_single =
+        narrow::<Single>(value).and_then(|bits| Operand::inline(bits, Type::F32, target));
     as_single.filter(|it| it.as_small_integer().is_none()).or_else(|| {
         let literal = float_literal(value, ty)?;
         Operand::inline(literal.value.into(), ty, target).or(Some(literal))

@@ -5,7 +5,9 @@ use std::ops::{Range, RangeInclusive};
 use smallvec::SmallVec;
 
 use super::mnemonic::{self, Suffix};
-use super::operands::{What, Written, float_literal, float_operand, integer_literal, integer_operand};
+use super::operands::{
+    What, Written, float_literal, float_operand, integer_literal, integer_operand,
+};
 use super::syntax::{Piece, pieces};
 use super::{Cursor, Symbols};
 use crate::isa::binary::memory_layouts::memory_modifiers;
@@ -40,7 +42,11 @@ pub fn assemble_instruction(
         parser.single(&mut first, out)?;
         first.deferred
     };
-    if cursor.at_line_end() { Ok(deferred) } else { Err(cursor.expected("the end of the instruction")) }
+    if cursor.at_line_end() {
+        Ok(deferred)
+    } else {
+        Err(cursor.expected("the end of the instruction"))
+    }
 }
 
 pub struct Parser<'a, 'text> {
@@ -147,7 +153,11 @@ impl Parser<'_, '_> {
         Ok(draft)
     }
 
-    fn operands(&mut self, draft: &mut Draft, expected: &[Piece]) -> Result<SmallVec<[Written; 6]>> {
+    fn operands(
+        &mut self,
+        draft: &mut Draft,
+        expected: &[Piece],
+    ) -> Result<SmallVec<[Written; 6]>> {
         let row = draft.inst.op.row();
         let mut all = SmallVec::new();
         for &piece in expected {
@@ -181,7 +191,12 @@ impl Parser<'_, '_> {
     }
 
     /// Removes the pieces that may be left out, if they were.
-    fn drop_optional(&self, draft: &mut Draft, expected: &mut SmallVec<[Piece; 8]>, written: usize) {
+    fn drop_optional(
+        &self,
+        draft: &mut Draft,
+        expected: &mut SmallVec<[Piece; 8]>,
+        written: usize,
+    ) {
         let row = draft.inst.op.row();
         if written >= expected.len() {
             return;
@@ -205,11 +220,15 @@ impl Parser<'_, '_> {
         let op = draft.inst.op;
         let span = written.get(count).map_or(end..end, |extra| extra.span.clone());
         let plural = if count == 1 { "" } else { "s" };
-        let error = self.error(&span, format!("`{}` takes {count} operand{plural} here", op.mnemonic(self.target)));
+        let error = self.error(
+            &span,
+            format!("`{}` takes {count} operand{plural} here", op.mnemonic(self.target)),
+        );
         if !(op.format().is_flat() && op.has(Flags::ATOMIC)) {
             return error;
         }
-        let glc = memory_modifiers(&draft.inst, self.target).iter().find(|it| it.field == Field::GLC);
+        let glc =
+            memory_modifiers(&draft.inst, self.target).iter().find(|it| it.field == Field::GLC);
         let bit = glc.map_or("th:TH_ATOMIC_RETURN", |it| it.name);
         error.with_help(format!("an atomic has a result exactly when it has `{bit}`"))
     }
@@ -218,7 +237,8 @@ impl Parser<'_, '_> {
         let index = match (piece, &written.what) {
             (Piece::Operand(index), _) | (Piece::ScalarOffset(index), What::Registers(_)) => index,
             (_, &What::Integer(value)) if draft.immediate.is_none() => {
-                let in_dwords = piece != Piece::Immediate && self.target.generation() == Generation::Gfx7;
+                let in_dwords =
+                    piece != Piece::Immediate && self.target.generation() == Generation::Gfx7;
                 let value = value.saturating_mul(if in_dwords { 4 } else { 1 });
                 let too_large = |_| self.error(&written.span, "this offset is out of range");
                 draft.inst.imm = value.try_into().map_err(too_large)?;
@@ -235,13 +255,16 @@ impl Parser<'_, '_> {
         inst.operands[index] = Operand { modifiers, ..operand };
         draft.operands[index] = Some(written.span.clone());
         if written.modifiers != 0 && inst.op.has(Flags::PACKED) {
-            return Err(self.error(&written.span, "a packed operand is negated with `neg_lo` and `neg_hi`"));
+            return Err(
+                self.error(&written.span, "a packed operand is negated with `neg_lo` and `neg_hi`")
+            );
         }
         if written.modifiers & Operand::SEXT != 0 && draft.suffix == Suffix::None {
             draft.suffix = Suffix::Sdwa;
         }
         if let Some(is_high) = written.half {
-            let is_half = inst.op.has_option(Options::HALVES, self.target) && inst.op.row().slots[index].ty.is_half();
+            let is_half = inst.op.has_option(Options::HALVES, self.target)
+                && inst.op.row().slots[index].ty.is_half();
             let (op_sel, bit) = (inst.get(Field::OP_SEL), inst.op_sel_bit(index));
             if !is_half {
                 return Err(self.error(&written.span, "expected a whole register"));
@@ -299,9 +322,16 @@ impl Parser<'_, '_> {
             What::Float(value) => float_operand(value, slot.ty, self.target),
         };
         match constant {
-            Some(constant) if constant.kind == Kind::Inline || draft.deferred.is_none() => Ok(constant),
-            _ if draft.deferred.is_some() => Err(self.error(&written.span, "an instruction has room for one literal")),
-            _ => Err(self.error(&written.span, "no inline constant or 32-bit literal gives this value here")),
+            Some(constant) if constant.kind == Kind::Inline || draft.deferred.is_none() => {
+                Ok(constant)
+            }
+            _ if draft.deferred.is_some() => {
+                Err(self.error(&written.span, "an instruction has room for one literal"))
+            }
+            _ => Err(self.error(
+                &written.span,
+                "no inline constant or 32-bit literal gives this value here",
+            )),
         }
     }
 
@@ -310,12 +340,16 @@ impl Parser<'_, '_> {
         let inst = &mut draft.inst;
         let row = inst.op.row();
         for index in 0..row.source_range().end {
-            let is_mask = row.slots[index].ty == Type::Mask && !inst.op.omits_operand(index, self.target);
+            let is_mask =
+                row.slots[index].ty == Type::Mask && !inst.op.omits_operand(index, self.target);
             if is_mask && draft.operands[index].is_none() {
                 inst.operands[index] = Operand::sgpr(sgpr::VCC, self.target.mask_dwords());
             }
         }
-        if row.format.is_valu() || row.format.is_salu() || row.results == 0 && row.format != Format::Smem {
+        if row.format.is_valu()
+            || row.format.is_salu()
+            || row.results == 0 && row.format != Format::Smem
+        {
             return;
         }
         if row.results != 0 && !inst.operands[0].is_none() {
@@ -401,9 +435,11 @@ impl Parser<'_, '_> {
         halves[1].inst.form = Form::DualY;
         halves.iter_mut().for_each(|half| self.complete(half));
         let [x, y] = &halves;
-        check_pair(&x.inst, &y.inst, self.target).map_err(|(half, fault)| self.refuse(&halves[half], fault))?;
+        check_pair(&x.inst, &y.inst, self.target)
+            .map_err(|(half, fault)| self.refuse(&halves[half], fault))?;
         let deferred = x.deferred.or(y.deferred);
-        let has_literal = |half: &Draft| half.inst.operands.iter().any(|it| it.kind == Kind::Literal);
+        let has_literal =
+            |half: &Draft| half.inst.operands.iter().any(|it| it.kind == Kind::Literal);
         if deferred.is_some() && halves.iter().all(has_literal) {
             return Err(self.error(&y.mnemonic, "a pair has room for one literal"));
         }

@@ -109,7 +109,9 @@ impl Printer<'_> {
             match piece {
                 Piece::Operand(index) => self.operand(index.into())?,
                 Piece::ScalarOffset(index) => self.scalar_offset(index.into())?,
-                Piece::Immediate if inst.op.format() == Format::Smem => self.signed_hex(inst.imm)?,
+                Piece::Immediate if inst.op.format() == Format::Smem => {
+                    self.signed_hex(inst.imm)?
+                }
                 Piece::Immediate => {
                     write_immediate(self.out, inst.op.row().immediate, inst.imm, target)?;
                 }
@@ -152,7 +154,8 @@ impl Printer<'_> {
         let (inst, generation) = (self.inst, self.text.target.generation());
         if !inst.operands[index].is_none() {
             self.operand(index)?;
-            if inst.imm == 0 && inst.get(Field::ZERO_OFFSET) == 0 && generation < Generation::Gfx10 {
+            if inst.imm == 0 && inst.get(Field::ZERO_OFFSET) == 0 && generation < Generation::Gfx10
+            {
                 return Ok(());
             }
             self.out.push_str(" offset:");
@@ -182,12 +185,19 @@ impl Printer<'_> {
             }
             _ => {
                 // LLVM's assembler does not count the status word that `lwe` alone adds.
-                let is_lwe = row.format == Format::Mimg && inst.get(Field::LWE) > inst.get(Field::TFE);
+                let is_lwe =
+                    row.format == Format::Mimg && inst.get(Field::LWE) > inst.get(Field::TFE);
                 let hidden = u8::from(is_lwe && index == 0 && row.flags.contains(Flags::LOAD));
-                self.registers(Operand { dwords: operand.dwords.saturating_sub(hidden), ..operand });
+                self.registers(Operand {
+                    dwords: operand.dwords.saturating_sub(hidden),
+                    ..operand
+                });
             }
         }
-        if operand.is_vector() && self.halves & inst.op_sel_bit(index) != 0 && row.slots[index].ty.is_half() {
+        if operand.is_vector()
+            && self.halves & inst.op_sel_bit(index) != 0
+            && row.slots[index].ty.is_half()
+        {
             let is_high = inst.get(Field::OP_SEL) & inst.op_sel_bit(index) != 0;
             self.out.push_str(if is_high { ".h" } else { ".l" });
         }
@@ -356,14 +366,19 @@ impl Printer<'_> {
         let (inst, row) = (self.inst, self.inst.op.row());
         let bits = inst.get(Field::OP_SEL);
         let operands = 0..row.source_range().end;
-        let in_vgprs: u32 =
-            operands.filter(|&at| inst.operands[at].is_vector()).map(|at| inst.op_sel_bit(at)).sum();
+        let in_vgprs: u32 = operands
+            .filter(|&at| inst.operands[at].is_vector())
+            .map(|at| inst.op_sel_bit(at))
+            .sum();
         let sources = inst.selecting_sources();
         if bits & !(self.halves & in_vgprs) == 0 {
             return;
         }
         if self.has(Options::BYTE_SEL) {
-            self.number("byte_sel", if sources == 1 { bits >> 1 | bits << 1 & 2 } else { bits >> 2 });
+            self.number(
+                "byte_sel",
+                if sources == 1 { bits >> 1 | bits << 1 & 2 } else { bits >> 2 },
+            );
         } else if row.flags.contains(Flags::SWAP) {
             self.number("bound_ctrl", bits >> 1);
             self.number("fi", bits & 1);
@@ -395,7 +410,8 @@ impl Printer<'_> {
         }
         let is_scaled = self.encoding.is_some_and(|encoding| encoding.layout == Layout::Scaled);
         let is_packed = row.flags.contains(Flags::PACKED);
-        if self.has(Options::OP_SEL) && (is_scaled || op_sel_hi != if is_packed { all } else { 0 }) {
+        if self.has(Options::OP_SEL) && (is_scaled || op_sel_hi != if is_packed { all } else { 0 })
+        {
             self.list("op_sel_hi", op_sel_hi, count, 1);
         }
         for (name, modifier) in [("neg_lo", Operand::NEG), ("neg_hi", Operand::NEG_HI)] {
@@ -483,7 +499,9 @@ impl Printer<'_> {
         };
         match parts.map(|(data, number)| (DATA_FORMATS[data], NUMBER_FORMATS[number])) {
             None | Some((_, "") | ("INVALID", _)) => write!(self.out, " format:{value}"),
-            Some((data, number)) if is_unified => write!(self.out, " format:[BUF_FMT_{data}_{number}]"),
+            Some((data, number)) if is_unified => {
+                write!(self.out, " format:[BUF_FMT_{data}_{number}]")
+            }
             Some((data, number)) => {
                 write!(self.out, " format:[BUF_DATA_FORMAT_{data},BUF_NUM_FORMAT_{number}]")
             }

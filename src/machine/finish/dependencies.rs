@@ -420,8 +420,8 @@ impl ScalarWrites {
             return;
         }
         let read = if boundary { GENERAL } else { sgprs(step.reads()) & GENERAL };
-// LLVM files every trap temporary under `s0`; so that its checks pass, they count as both.
-let read = read | Sgprs::from(read & TRAP_TEMPORARIES != 0);
+        // LLVM files every trap temporary under `s0`; so that its checks pass, they count as both.
+        let read = read | Sgprs::from(read & TRAP_TEMPORARIES != 0);
         let mut fields = field_for(read & self.by_scalar_unit, false);
         if valu || boundary {
             fields |= field_for(read & self.by_vector_unit, true);

@@ -85,7 +85,8 @@ fn scaled_fma(operands: [f64; 3], shift: i32) -> f64 {
     let [a, b, c]: [Quad; 3] =
         operands.map(|value| Double::from_bits(value.to_bits().into()).convert(&mut false).value);
     let sum = a.mul_add_r(b, c, Round::TowardZero);
-    let odd = Quad::from_bits(sum.value.to_bits() | u128::from(sum.status.contains(Status::INEXACT)));
+    let odd =
+        Quad::from_bits(sum.value.to_bits() | u128::from(sum.status.contains(Status::INEXACT)));
     let rounded: Double = odd.scalbn(shift).convert(&mut false).value;
     f64::from_bits(rounded.to_bits() as u64)
 }
@@ -111,7 +112,25 @@ pub fn fixup(x: &mut Batch) {
 
 /// The bits of 2/pi after the point.
 const TWO_OVER_PI: [u64; 19] = [
-    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
+    0xa2f9836e4e441529,
+    0xfc2757d1f534ddc0,
+    0xdb6295993c439041,
+    0xfe5163abdebbc561,
+    0xb7246e3a424dd2e0,
+    0x06492eea09d1921c,
+    0xfe1deb1cb129a73e,
+    0xe88235f52ebb4484,
+    0xe99c7026b45f7e41,
+    0x3991d639835339f4,
+    0x9c845f8bbdf9283b,
+    0x1ff897ffde05980f,
+    0xef2f118b5a0a6d1f,
+    0x6d367ecf27cb09b7,
+    0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b,
+    0x3d0739f78a5292ea,
+    0x6bfb5fb11f8d5d08,
+    0x56033046fc7b6bab,
 ];
 
 /// `v_trig_preop`: 53 bits of 2/pi, from where they start to matter to the fraction of `value`.

@@ -42,14 +42,17 @@ fn arithmetic(op: Op) -> Option<Formula> {
             |x| x.float(|a, b, c| flushed(flushed(a * b, Element::F32) + c, Element::F32))
         }
         VMadLegacyF32 | VMacLegacyF32 => |x| {
-            x.float(|a, b, c| c + if a == 0.0 || b == 0.0 { 0.0 } else { flushed(a * b, Element::F32) });
+            x.float(|a, b, c| {
+                c + if a == 0.0 || b == 0.0 { 0.0 } else { flushed(a * b, Element::F32) }
+            });
         },
         VDot2F32F16 | VDot2accF32F16 | VDot2F32Bf16 | VDot2cF32Bf16 | VDot2F16F16
         | VDot2Bf16Bf16 => |x| {
             let [.., high_a, high_b] = x.sources;
             let float = f64::from_bits;
             x.each(|lane, a, b, c| {
-                (float(c) + float(a) * float(b) + float(high_a[lane]) * float(high_b[lane])).to_bits()
+                (float(c) + float(a) * float(b) + float(high_a[lane]) * float(high_b[lane]))
+                    .to_bits()
             });
         },
         VDivScaleF32 | VDivScaleF64 => division::scale,
@@ -114,7 +117,9 @@ fn function(op: Op) -> Option<Formula> {
         VFloorF16 | VFloorF32 | VFloorF64 | SFloorF16 | SFloorF32 | VCvtFloorI32F32 => {
             |x| x.float(|a, _, _| a.floor())
         }
-        VTruncF16 | VTruncF32 | VTruncF64 | STruncF16 | STruncF32 => |x| x.float(|a, _, _| a.trunc()),
+        VTruncF16 | VTruncF32 | VTruncF64 | STruncF16 | STruncF32 => {
+            |x| x.float(|a, _, _| a.trunc())
+        }
         VRndneF16 | VRndneF32 | VRndneF64 | SRndneF16 | SRndneF32 => {
             |x| x.float(|a, _, _| a.round_ties_even())
         }
@@ -125,7 +130,9 @@ fn function(op: Op) -> Option<Formula> {
         VRcpF16 | VRcpF32 | VRcpIflagF32 | VRcpF64 | VSRcpF16 | VSRcpF32 => {
             |x| approximate(x, f64::recip)
         }
-        VRsqF16 | VRsqF32 | VRsqF64 | VSRsqF16 | VSRsqF32 => |x| approximate(x, |a| a.sqrt().recip()),
+        VRsqF16 | VRsqF32 | VRsqF64 | VSRsqF16 | VSRsqF32 => {
+            |x| approximate(x, |a| a.sqrt().recip())
+        }
         VSqrtF16 | VSqrtF32 | VSqrtF64 | VSSqrtF16 | VSSqrtF32 => |x| approximate(x, f64::sqrt),
         VExpF16 | VExpF32 | VExpLegacyF32 | VSExpF16 | VSExpF32 => |x| approximate(x, libm::exp2),
         VLogF16 | VLogF32 | VLogLegacyF32 | VSLogF16 | VSLogF32 => |x| approximate(x, libm::log2),
@@ -137,13 +144,14 @@ fn function(op: Op) -> Option<Formula> {
 
 fn conversion(op: Op) -> Option<Formula> {
     Some(match op {
-        VCvtF16F32 | VCvtF16I16 | VCvtF16U16 | VCvtF32Bf16 | VCvtF32Bf8 | VCvtF32Fp8 | VCvtF32F16
-        | VCvtF32F64 | VCvtF32I32 | VCvtF32U32 | VCvtF32Ubyte0 | VCvtF32Ubyte1 | VCvtF32Ubyte2
-        | VCvtF32Ubyte3 | VCvtF64F32 | VCvtF64I32 | VCvtF64U32 | VCvtI16F16 | VCvtU16F16
-        | VCvtI32F32 | VCvtU32F32 | VCvtI32F64 | VCvtU32F64 | VCvtPkBf16F32 | VCvtPkF16F32
-        | VCvtPkBf8F32 | VCvtPkFp8F32 | VCvtPkF32Bf8 | VCvtPkF32Fp8 | VCvtPkI16F32 | VCvtPkU16F32
-        | VCvtPkI16I32 | VCvtPkU16U32 | VSatPkU8I16 | VPackB32F16 | SCvtF16F32 | SCvtF32F16
-        | SCvtHiF32F16 | SCvtF32I32 | SCvtF32U32 | SCvtI32F32 | SCvtU32F32 => |x| x.bits(|a, _, _| a),
+        VCvtF16F32 | VCvtF16I16 | VCvtF16U16 | VCvtF32Bf16 | VCvtF32Bf8 | VCvtF32Fp8
+        | VCvtF32F16 | VCvtF32F64 | VCvtF32I32 | VCvtF32U32 | VCvtF32Ubyte0 | VCvtF32Ubyte1
+        | VCvtF32Ubyte2 | VCvtF32Ubyte3 | VCvtF64F32 | VCvtF64I32 | VCvtF64U32 | VCvtI16F16
+        | VCvtU16F16 | VCvtI32F32 | VCvtU32F32 | VCvtI32F64 | VCvtU32F64 | VCvtPkBf16F32
+        | VCvtPkF16F32 | VCvtPkBf8F32 | VCvtPkFp8F32 | VCvtPkF32Bf8 | VCvtPkF32Fp8
+        | VCvtPkI16F32 | VCvtPkU16F32 | VCvtPkI16I32 | VCvtPkU16U32 | VSatPkU8I16 | VPackB32F16
+        | SCvtF16F32 | SCvtF32F16 | SCvtHiF32F16 | SCvtF32I32 | SCvtF32U32 | SCvtI32F32
+        | SCvtU32F32 => |x| x.bits(|a, _, _| a),
         VCvtNearestI32F32 => |x| x.float(|a, _, _| (a + 0.5).floor()),
         VCvtOffF32I4 => |x| x.float(|a, _, _| a / 16.0),
         VCvtNormI16F16 | VCvtPkNormI16F16 | VCvtPkNormI16F32 => {

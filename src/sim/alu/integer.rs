@@ -77,10 +77,9 @@ fn arithmetic(op: Op) -> Option<Formula> {
 fn logic(op: Op) -> Option<Formula> {
     Some(match op {
         VMovB16 | VMovB32 | VMovB64 | VPkMovB32 | VAccvgprMovB32 | VAccvgprReadB32
-        | VAccvgprWriteB32 | VCvtI32I16 | VCvtU32U16 | SMovB32 | SMovB64 | SMovkI32 | SSextI32I8
-        | SSextI32I16 | SPackLlB32B16 | SPackLhB32B16 | SPackHlB32B16 | SPackHhB32B16 => {
-            |x| x.bits(|a, _, _| a)
-        }
+        | VAccvgprWriteB32 | VCvtI32I16 | VCvtU32U16 | SMovB32 | SMovB64 | SMovkI32
+        | SSextI32I8 | SSextI32I16 | SPackLlB32B16 | SPackLhB32B16 | SPackHlB32B16
+        | SPackHhB32B16 => |x| x.bits(|a, _, _| a),
         VCndmaskB16 | VCndmaskB32 => |x| select(x, x.condition),
         SCselectB32 | SCselectB64 | SCmovB32 | SCmovB64 | SCmovkI32 => |x| select(x, !x.condition),
         VNotB16 | VNotB32 | SNotB32 | SNotB64 => |x| x.bits(|a, _, _| !a),
@@ -173,13 +172,15 @@ fn shift(op: Op) -> Option<Formula> {
 fn bytes(op: Op) -> Option<Formula> {
     Some(match op {
         VPermB32 => |x| x.bits(|a, b, c| by_byte(|at| permuted(a << 32 | b, byte(c, at)))),
-        VLerpU8 => |x| x.bits(|a, b, c| by_byte(|n| (byte(a, n) + byte(b, n) + byte(c, n) % 2) / 2)),
+        VLerpU8 => {
+            |x| x.bits(|a, b, c| by_byte(|n| (byte(a, n) + byte(b, n) + byte(c, n) % 2) / 2))
+        }
         VSadU8 => |x| x.bits(|a, b, c| differences(a, b, false) + c),
         VSadHiU8 => |x| x.bits(|a, b, c| (differences(a, b, false) << 16) + c),
         VMsadU8 => |x| x.bits(|a, b, c| differences(a, b, true) + c),
-        VSadU16 => {
-            |x| x.bits(|a, b, c| (a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16) + c)
-        }
+        VSadU16 => |x| {
+            x.bits(|a, b, c| (a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16) + c)
+        },
         VSadU32 => |x| x.bits(|a, b, c| a.abs_diff(b) + c),
         VQsadPkU16U8 => |x| x.bits(|a, b, c| sliding_differences(a, b, c, false)),
         VMqsadPkU16U8 => |x| x.bits(|a, b, c| sliding_differences(a, b, c, true)),
@@ -256,7 +257,9 @@ fn dot(x: &mut Batch, width: u32) {
         let raw = bits(word as u32, at * width, width);
         if signs >> factor & 1 != 0 { i64::from(signed(raw, width)) } else { raw.into() }
     };
-    x.integer(|a, b, c| (0..32 / width).fold(c, |sum, n| sum + element(a, n, 0) * element(b, n, 1)));
+    x.integer(|a, b, c| {
+        (0..32 / width).fold(c, |sum, n| sum + element(a, n, 0) * element(b, n, 1))
+    });
 }
 
 fn truth_table(x: &mut Batch) {
@@ -318,6 +321,7 @@ fn differences(a: u64, b: u64, masked: bool) -> u64 {
 }
 
 fn sliding_differences(a: u64, b: u64, sums: u64, masked: bool) -> u64 {
-    let sum = |n: u64| (differences(a >> (8 * n), b, masked) + (sums >> (16 * n) & 0xffff)) & 0xffff;
+    let sum =
+        |n: u64| (differences(a >> (8 * n), b, masked) + (sums >> (16 * n) & 0xffff)) & 0xffff;
     (0..4).map(|n| sum(n) << (16 * n)).sum()
 }

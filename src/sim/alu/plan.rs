@@ -105,8 +105,9 @@ fn element_named(word: &str, target: &Target) -> Option<Element> {
 fn comparison(name: &str, element: Element) -> Option<(Formula, bool, u32)> {
     let mut words = name.split('_').skip(1);
     words.next().filter(|word| word.starts_with("cmp"))?;
-    let predicates =
-        ["f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt"];
+    let predicates = [
+        "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt",
+    ];
     let accepted = match words.next()? {
         "class" => return Some((integer::classify, false, 0)),
         "ne" => 5,
@@ -187,7 +188,8 @@ impl Plan {
             source.permuted = index == 0
                 && matches!(inst.form, Form::Dpp | Form::Dpp8 | Form::FullDpp | Form::FullDpp8);
             if inst.form == Form::Sdwa {
-                let (shift, width) = selection(inst.get([Field::SRC0_SEL, Field::SRC1_SEL][index % 2]));
+                let (shift, width) =
+                    selection(inst.get([Field::SRC0_SEL, Field::SRC1_SEL][index % 2]));
                 (source.shift, source.width) = (shift, width.min(element.bits()));
             } else if slot.ty.is_half() && !op.has(Flags::MIX) {
                 source.shift = 16 * self.op_sel(index);
@@ -203,7 +205,8 @@ impl Plan {
             self.sources.push(old.nth(self.op_sel(3) * u32::from(old.width == 16)));
         }
         if row.format == Format::Sop1 && op.has(Flags::WRITES_EXEC) {
-            self.sources.push(Source::new(Operand::sgpr(sgpr::EXEC, self.result.dwords), source_type));
+            self.sources
+                .push(Source::new(Operand::sgpr(sgpr::EXEC, self.result.dwords), source_type));
         }
         if op.has(Flags::READS_SCC) {
             self.condition = Operand::sgpr(sgpr::SCC, 1);
@@ -216,7 +219,8 @@ impl Plan {
         let source = &mut self.sources[index];
         let selected = self.inst.form == Form::Sdwa && index < 2;
         let field = [Field::SRC0_SEL, Field::SRC1_SEL][index % 2];
-        source.width = element.bits().min(if selected { selection(self.inst.get(field)).1 } else { 64 });
+        source.width =
+            element.bits().min(if selected { selection(self.inst.get(field)).1 } else { 64 });
         source.element = element;
     }
 
@@ -315,7 +319,8 @@ impl Plan {
         self.width = self.result_type.bits() << u32::from(!self.high_sources.is_empty());
         if inst.form == Form::Sdwa && self.result.is_vector() && self.width <= 32 {
             (self.shift, self.width) = selection(inst.get(Field::DST_SEL));
-            self.rest = [Rest::Zero, Rest::Sign, Rest::Keep][inst.get(Field::DST_UNUSED) as usize % 3];
+            self.rest =
+                [Rest::Zero, Rest::Sign, Rest::Keep][inst.get(Field::DST_UNUSED) as usize % 3];
         } else if self.width == 8 {
             (self.shift, self.rest) = (8 * (inst.get(Field::OP_SEL) >> 2), Rest::Keep);
         } else if self.width == 16 && self.result.is_vector() {

@@ -24,7 +24,9 @@ pub fn constant(operand: Operand, element: Element) -> u64 {
         (Kind::Literal, _, Element::Signed(64)) => return sign_extend(code, 32),
         (Kind::Literal, ..) => return code,
         (Kind::Inline, 128..=192, _) => return code - 128,
-        (Kind::Inline, 193..=208, _) => return 192u64.wrapping_sub(code) & mask(32 << u8::from(wide)),
+        (Kind::Inline, 193..=208, _) => {
+            return 192u64.wrapping_sub(code) & mask(32 << u8::from(wide));
+        }
         (Kind::Inline, 240..=247, _) => FLOATS[code as usize - 240],
         // The hardware's 1/(2 pi) is cut off, not rounded.
         (Kind::Inline, 248, Element::Bf16) => return 0x3e22,
@@ -156,7 +158,8 @@ impl Plan {
             _ => update(values, |bits| narrow(f64::from_bits(bits), element)),
         }
         if self.flush_results.unwrap_or(!mode.keeps_denormal_results(element)) {
-            let (sign, normal) = (1 << (element.bits() - 1), narrow(least_normal(element), element));
+            let (sign, normal) =
+                (1 << (element.bits() - 1), narrow(least_normal(element), element));
             update(values, |bits| if bits & !sign < normal { bits & sign } else { bits });
         }
     }

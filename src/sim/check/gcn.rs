@@ -49,20 +49,25 @@ impl<'p> WaitStates<'p> {
         self.recent.retain(|(after, first)| clock - after < reach(first));
         for &(after, first) in &self.recent {
             let mut need = Need::default();
-            if first.matrix().is_some() || step.matrix().is_some() || first.touched.meets(&step.touched) {
+            if first.matrix().is_some()
+                || step.matrix().is_some()
+                || first.touched.meets(&step.touched)
+            {
                 pair(first, step, cx, &mut need);
                 mfma::pair(first, self.previous, step, cx.target.isa(), &mut need);
             }
             if clock - after < need.states.into() {
                 let Need { states, rule } = need;
-                let rule = format!("{rule}: that needs {states} wait states and has {}", clock - after);
+                let rule =
+                    format!("{rule}: that needs {states} wait states and has {}", clock - after);
                 return Err(Hazard { rule, first: Some(first) });
             }
         }
         self.check_vccz(step, cx, scalar_load_pending)?;
         check_wide_shift(step, cx)?;
         let nop_mask = if cx.target.generation() == Generation::Gfx7 { 7 } else { 15 };
-        self.clock += 1 + if step.inst.op == Op::SNop { step.inst.imm as u64 & nop_mask } else { 0 };
+        self.clock +=
+            1 + if step.inst.op == Op::SNop { step.inst.imm as u64 & nop_mask } else { 0 };
         if step.unit != Unit::Control {
             self.recent.push((self.clock, step));
         }
@@ -83,7 +88,8 @@ impl<'p> WaitStates<'p> {
         } else if halves[0] && !(loads_corrupt && scalar_load_pending) {
             self.stale_vccz = None;
         }
-        if self.stale_vccz.is_some() && matches!(step.inst.op, Op::SCbranchVccz | Op::SCbranchVccnz) {
+        if self.stale_vccz.is_some() && matches!(step.inst.op, Op::SCbranchVccz | Op::SCbranchVccnz)
+        {
             let rule = "vccz may be stale until all of vcc is written".into();
             return Err(Hazard { rule, first: self.stale_vccz });
         }

@@ -59,7 +59,9 @@ impl Mfma {
 /// Applies the rules to two instructions. `previous` is the one just before the second.
 pub fn pair(first: &Step, previous: Option<&Step>, second: &Step, isa: Isa, need: &mut Need) {
     match (Mfma::of(first, isa), Mfma::of(second, isa)) {
-        (Some(earlier), Some(later)) => between_products([first, second], earlier, later, isa, need),
+        (Some(earlier), Some(later)) => {
+            between_products([first, second], earlier, later, isa, need)
+        }
         (Some(product), None) => after_product(first, product, second, isa, need),
         (None, Some(_)) if first.unit == Unit::Valu => {
             let as_factor = (0..2).any(|index| first.writes.meets_operand(second.source(index)));

@@ -178,7 +178,8 @@ impl<'p> Counters<'p> {
         target: &Target,
         forbidden: impl Fn(&Pending) -> bool,
     ) -> Result<()> {
-        self.find(forbidden).map_or(Ok(()), |(counter, first)| Err(missing(what, counter, first, target)))
+        self.find(forbidden)
+            .map_or(Ok(()), |(counter, first)| Err(missing(what, counter, first, target)))
     }
 
     /// The number of the last LDS instruction up to which all have finished, out of `issued`.
@@ -223,7 +224,8 @@ fn may_share_destination(pending: &Pending, second: &Step, target: &Target) -> b
     let first = pending.step;
     let samples = |step: &Step| step.inst.op == Op::ImageMsaaLoad;
     let halves = first.traits.has(Traits::PARTIAL) && second.traits.has(Traits::PARTIAL);
-    let same_path = first.unit.is_vmem() && second.unit.is_vmem() && samples(first) == samples(second);
+    let same_path =
+        first.unit.is_vmem() && second.unit.is_vmem() && samples(first) == samples(second);
     let in_order = same_path && !pending.unordered && pending.lds_number == 0;
     in_order && target.generation() < Generation::Gfx12
         || halves && (in_order || first.unit == Unit::Lds && second.unit == Unit::Lds)

@@ -13,7 +13,8 @@ impl Core<'_, '_> {
         self.compute(plan, 1)?;
         let (op, value) = (plan.inst.op, self.batch.results[0]);
         if op.has(Flags::WRITES_SCC) {
-            self.wave.scalars[sgpr::SCC as usize] = self.batch.flags.unwrap_or((value != 0).into()) as u32;
+            self.wave.scalars[sgpr::SCC as usize] =
+                self.batch.flags.unwrap_or((value != 0).into()) as u32;
         }
         if op.has(Flags::WRITES_EXEC) {
             let exec = Operand::sgpr(sgpr::EXEC, plan.result.dwords);
@@ -97,7 +98,10 @@ impl Core<'_, '_> {
                 values.fill(value[0]);
                 continue;
             }
-            values.iter_mut().zip(wave.row(operand, 0)).for_each(|(value, &low)| *value = low.into());
+            values
+                .iter_mut()
+                .zip(wave.row(operand, 0))
+                .for_each(|(value, &low)| *value = low.into());
             if operand.dwords > 1 {
                 let highs = values.iter_mut().zip(wave.row(operand, 1));
                 highs.for_each(|(value, &high)| *value |= u64::from(high) << 32);
@@ -118,7 +122,9 @@ impl Core<'_, '_> {
         let results = &self.batch.results;
         if plan.width >= 32 || plan.result.is_none() {
             for dword in 0..usize::from(plan.result.dwords.min(2)) {
-                self.wave.update(plan.result, dword, lanes, |lane, _| (results[lane] >> (32 * dword)) as u32);
+                self.wave.update(plan.result, dword, lanes, |lane, _| {
+                    (results[lane] >> (32 * dword)) as u32
+                });
             }
             return;
         }

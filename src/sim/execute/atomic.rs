@@ -106,7 +106,8 @@ impl Atomic {
             Min if self.is_float() => floats(old, data, |a, b| min_number(a, b, false)),
             Max if self.is_float() => floats(old, data, |a, b| max_number(a, b, false)),
             PackedAdd => {
-                let half = |at: u32| floats(old >> at & 0xffff, data >> at & 0xffff, |a, b| a + b) << at;
+                let half =
+                    |at: u32| floats(old >> at & 0xffff, data >> at & 0xffff, |a, b| a + b) << at;
                 half(0) | half(16)
             }
             Add => old.wrapping_add(data),

@@ -20,7 +20,8 @@ impl<'p> Core<'_, 'p> {
             buffer.select = Select::IDENTITY;
         }
         self.begin_lds_access(transfer);
-        let [indexed, offset, wide] = [Field::IDXEN, Field::OFFEN, Field::ADDR64].map(|f| inst.get(f) != 0);
+        let [indexed, offset, wide] =
+            [Field::IDXEN, Field::OFFEN, Field::ADDR64].map(|f| inst.get(f) != 0);
         let (vaddr, data) = (step.source(0), Data::of(step, transfer));
         let scalar_offset = self.wave.scalar(step.source(2)) as u32;
         for lane in set_bits(self.wave.exec()) {
@@ -41,13 +42,20 @@ impl<'p> Core<'_, 'p> {
                     return buffer.locate(generation, access).map(Place::Global);
                 }
                 let open = BufferDescriptor { records: 1, range_check: unchecked, ..buffer };
-                open.locate(Generation::Gfx10, access).map(|base| Place::Global(base.wrapping_add(pointer)))
+                open.locate(Generation::Gfx10, access)
+                    .map(|base| Place::Global(base.wrapping_add(pointer)))
             };
             let moved = if transfer.channels != 0 {
                 let format = buffer.format.ok_or_else(|| {
                     Error::new("the descriptor's format is not one with 8-, 16- or 32-bit channels")
                 })?;
-                self.move_formatted(step, transfer, lane, (format, buffer.select), locate(0, format.bytes()))
+                self.move_formatted(
+                    step,
+                    transfer,
+                    lane,
+                    (format, buffer.select),
+                    locate(0, format.bytes()),
+                )
             } else {
                 let whole = matches!(transfer.kind, Kind::Atomic(_));
                 let bytes = if whole { transfer.bytes } else { transfer.bytes.min(4) };
@@ -86,7 +94,11 @@ impl<'p> Core<'_, 'p> {
     }
 
     /// The dword that holds each channel of a formatted access, and for a half its first bit.
-    pub(super) fn channel_layout(&self, d16: bool, half: Option<u32>) -> impl Fn(usize) -> (usize, Option<u32>) + use<> {
+    pub(super) fn channel_layout(
+        &self,
+        d16: bool,
+        half: Option<u32>,
+    ) -> impl Fn(usize) -> (usize, Option<u32>) + use<> {
         let packed = d16 && !self.cx.target.has(Features::UNPACKED_D16);
         move |channel| match packed {
             true => (channel / 2, Some(half.unwrap_or(16 * (channel as u32 % 2)))),
@@ -94,13 +106,25 @@ impl<'p> Core<'_, 'p> {
         }
     }
 
-    pub(super) fn channel(&self, data: Operand, lane: usize, (dword, half): (usize, Option<u32>)) -> u32 {
+    pub(super) fn channel(
+        &self,
+        data: Operand,
+        lane: usize,
+        (dword, half): (usize, Option<u32>),
+    ) -> u32 {
         let value = self.wave.row(data, dword)[lane];
         half.map_or(value, |shift| bits(value, shift, 16))
     }
 
     /// With `alone`, the channel is the only one, and a d16 load's rules for the other half hold.
-    pub(super) fn set_channel(&mut self, result: Operand, lane: usize, at: (usize, Option<u32>), value: u32, alone: bool) {
+    pub(super) fn set_channel(
+        &mut self,
+        result: Operand,
+        lane: usize,
+        at: (usize, Option<u32>),
+        value: u32,
+        alone: bool,
+    ) {
         match at {
             (dword, Some(shift)) if !alone => {
                 let register = &mut self.wave.row_mut(result, dword)[lane];
@@ -122,7 +146,13 @@ impl<'p> Core<'_, 'p> {
         Ok(format.load(element, select, d16))
     }
 
-    pub(super) fn store_element(&mut self, place: Option<Place>, format: Format, values: [u32; 4], d16: bool) -> Result<()> {
+    pub(super) fn store_element(
+        &mut self,
+        place: Option<Place>,
+        format: Format,
+        values: [u32; 4],
+        d16: bool,
+    ) -> Result<()> {
         let element = &mut [0; 16][..format.bytes() as usize];
         format.store(element, values, d16);
         place.map_or(Ok(()), |place| self.write(place, element, Touch::Write))

@@ -36,10 +36,25 @@ impl<'p> Core<'_, 'p> {
         let (next, source) = (self.wave.pc, self.wave.scalar(step.source(0)));
         let relative = next.wrapping_add_signed(4 * i64::from(imm as i16));
         match op {
-            SNop | SDelayAlu | SClause | SWaitcntDepctr | SSetprio | SSleep | SSleepVar | SWakeup
-            | SSetInstPrefetchDistance | SIcacheInv | SVersion | SIncperflevel | SDecperflevel
-            | STtracedata | STtracedataImm | SCbranchCdbgsys | SCbranchCdbguser
-            | SCbranchCdbgsysOrUser | SCbranchCdbgsysAndUser => {}
+            SNop
+            | SDelayAlu
+            | SClause
+            | SWaitcntDepctr
+            | SSetprio
+            | SSleep
+            | SSleepVar
+            | SWakeup
+            | SSetInstPrefetchDistance
+            | SIcacheInv
+            | SVersion
+            | SIncperflevel
+            | SDecperflevel
+            | STtracedata
+            | STtracedataImm
+            | SCbranchCdbgsys
+            | SCbranchCdbguser
+            | SCbranchCdbgsysOrUser
+            | SCbranchCdbgsysAndUser => {}
             SEndpgm | SEndpgmSaved => self.wave.status = Status::Ended,
             SCodeEnd => return Err(Error::new("the wave ran past the end of the code")),
             STrap if imm == DEBUG_TRAP => {}
@@ -55,7 +70,9 @@ impl<'p> Core<'_, 'p> {
                 self.wave.set_scalar(step.result(0), next);
                 self.jump(step, op != SGetpcB64, if op == SCallB64 { relative } else { source });
             }
-            SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => self.barrier(step)?,
+            SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => {
+                self.barrier(step)?
+            }
             SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64 => self.send_message(step)?,
             SGetregB32 | SSetregB32 | SSetregImm32B32 => self.use_hardware_register(step)?,
             SRoundMode => self.wave.mode.0 = self.wave.mode.0 & !0xf | imm as u32 & 0xf,
@@ -67,7 +84,8 @@ impl<'p> Core<'_, 'p> {
             SSetGprIdxOn | SSetGprIdxIdx | SSetGprIdxMode => {
                 let index = if op == SSetGprIdxMode { m0 } else { source as u32 };
                 let operands = if op == SSetGprIdxIdx { m0 } else { (imm as u32) << 12 };
-                self.wave.scalars[sgpr::M0 as usize] = m0 & !0xf0ff | index & 0xff | operands & 0xf000;
+                self.wave.scalars[sgpr::M0 as usize] =
+                    m0 & !0xf0ff | index & 0xff | operands & 0xf000;
                 self.wave.mode.0 |= if op == SSetGprIdxOn { Mode::INDEXED_VGPRS } else { 0 };
             }
             _ => return Err(unsupported("this instruction")),
@@ -156,9 +174,9 @@ impl<'p> Core<'_, 'p> {
     pub(super) fn control_cache(&mut self, step: &'p Step) -> Result<()> {
         use Op::*;
         match step.inst.op {
-            BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1 | BufferWbinvl1Vol
-            | SPrefetchData | SPrefetchDataPcRel | SPrefetchInst | SPrefetchInstPcRel
-            | SBufferPrefetchData => {}
+            BufferGl0Inv | BufferGl1Inv | BufferInv | BufferInvl2 | BufferWbinvl1
+            | BufferWbinvl1Vol | SPrefetchData | SPrefetchDataPcRel | SPrefetchInst
+            | SPrefetchInstPcRel | SBufferPrefetchData => {}
             GlobalInv => self.count(step, Counter::Load, |_| {}),
             BufferWbl2 | GlobalWb | GlobalWbinv => self.count(step, Counter::Store, |_| {}),
             SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | SGl1Inv | SAtcProbe

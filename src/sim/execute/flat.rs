@@ -14,20 +14,26 @@ impl<'p> Core<'_, 'p> {
     pub(super) fn access_flat(&mut self, step: &'p Step, transfer: &Transfer) -> Result<()> {
         let (target, imm) = (self.cx.target, step.inst.imm);
         if step.unit == Unit::Flat && imm != 0 && target.has(Features::FLAT_OFFSET_BUG) {
-            return Err(Error::new("hazard: this processor ignores the offset of a flat instruction"));
+            return Err(Error::new(
+                "hazard: this processor ignores the offset of a flat instruction",
+            ));
         }
         self.begin_lds_access(transfer);
         let (data, scalar) = (Data::of(step, transfer), self.wave.scalar(step.source(1)));
         let (mut in_lds, mut elsewhere) = (false, false);
         for lane in set_bits(self.wave.exec()) {
-            let vector =
-                if transfer.adds_lane { 4 * lane as u64 } else { self.wave.lane(step.source(0), lane) };
+            let vector = if transfer.adds_lane {
+                4 * lane as u64
+            } else {
+                self.wave.lane(step.source(0), lane)
+            };
             let address = scalar.wrapping_add(vector).wrapping_add_signed(imm.into());
             let private = Place::Private { lane, offset: address as u32 };
             // The aperture is chosen before the offset is added.
             let place = match (step.unit, (vector >> 32) as u32) {
                 (Unit::Scratch, _) => {
-                    self.check_scratch_address(vector as u32, scalar as u32, imm).map_err(in_lane(lane))?;
+                    self.check_scratch_address(vector as u32, scalar as u32, imm)
+                        .map_err(in_lane(lane))?;
                     private
                 }
                 (Unit::Flat, PRIVATE_APERTURE) => private,
@@ -35,7 +41,8 @@ impl<'p> Core<'_, 'p> {
                 _ => Place::Global(address),
             };
             *(if matches!(place, Place::Lds(_)) { &mut in_lds } else { &mut elsewhere }) = true;
-            self.move_data((step, transfer, data), lane, true, |_| Some(place)).map_err(in_lane(lane))?;
+            self.move_data((step, transfer, data), lane, true, |_| Some(place))
+                .map_err(in_lane(lane))?;
         }
         // Before gfx10, a flat access to LDS may overtake others on both of its counters.
         let unordered = in_lds && target.generation() < Generation::Gfx10;
@@ -45,7 +52,8 @@ impl<'p> Core<'_, 'p> {
         if step.unit == Unit::Flat {
             let number = if in_lds { self.wave.lds_issued } else { 0 };
             self.count(step, Counter::Lds, |pending| {
-                (pending.reserves, pending.unordered, pending.lds_number) = (in_lds, unordered, number);
+                (pending.reserves, pending.unordered, pending.lds_number) =
+                    (in_lds, unordered, number);
             });
         }
         Ok(())
@@ -61,11 +69,15 @@ impl<'p> Core<'_, 'p> {
             Generation::Gfx10 if imm < 0 && imm % 4 != 0 && target.isa() == Isa::Gfx1010 => {
                 "a negative offset that is no multiple of 4"
             }
-            Generation::Gfx11 if scalar != 0 && vector % 4 + scalar.wrapping_add_signed(imm) % 4 > 3 => {
+            Generation::Gfx11
+                if scalar != 0 && vector % 4 + scalar.wrapping_add_signed(imm) % 4 > 3 =>
+            {
                 "a sum of VGPR and SGPR that carries out of bit 1"
             }
             _ => return Ok(()),
         };
-        Err(Error::new(format!("addresses scratch memory with {fault}, which this processor gets wrong")))
+        Err(Error::new(format!(
+            "addresses scratch memory with {fault}, which this processor gets wrong"
+        )))
     }
 }

@@ -68,7 +68,8 @@ impl<'p> Core<'_, 'p> {
             return self.store_element(place(position), image.format, values, d16);
         }
         // From gfx11, this returns one channel of four samples.
-        let gathers = step.inst.op == Op::ImageMsaaLoad && self.cx.target.generation() >= Generation::Gfx11;
+        let gathers =
+            step.inst.op == Op::ImageMsaaLoad && self.cx.target.generation() >= Generation::Gfx11;
         let first = step.inst.get(Field::DMASK).trailing_zeros() as usize % 4;
         let wanted: SmallVec<[_; 4]> = match gathers {
             true => (0..4).map(|slot| (slot, first, position[3] & !3 | slot as u32)).collect(),

@@ -21,8 +21,15 @@ impl<'p> Core<'_, 'p> {
             None => &[(imm, Data { result, first, second })][..],
             Some(stride) => {
                 pair = [(0, first), (1, second)].map(|(index, first)| {
-                    let result = if result.is_none() { result } else { result.slice(index * dwords, dwords) };
-                    (bits(imm, 8 * u32::from(index), 8) * stride, Data { result, first, second: Operand::NONE })
+                    let result = if result.is_none() {
+                        result
+                    } else {
+                        result.slice(index * dwords, dwords)
+                    };
+                    (
+                        bits(imm, 8 * u32::from(index), 8) * stride,
+                        Data { result, first, second: Operand::NONE },
+                    )
                 });
                 &pair
             }
@@ -38,7 +45,9 @@ impl<'p> Core<'_, 'p> {
                 let place = Place::Lds(address);
                 (place.require_alignment(alignment, "LDS"))
                     .and_then(|()| self.check_loads_to_lds(address))
-                    .and_then(|()| self.move_data((step, transfer, data), lane, true, |_| Some(place)))
+                    .and_then(|()| {
+                        self.move_data((step, transfer, data), lane, true, |_| Some(place))
+                    })
                     .map_err(in_lane(lane))?;
             }
         }
@@ -50,7 +59,9 @@ impl<'p> Core<'_, 'p> {
     /// Numbers an instruction that may touch LDS. An atomic may be a release, so it publishes what
     /// its wave has finished, as a barrier would.
     pub(super) fn begin_lds_access(&mut self, transfer: &Transfer) {
-        if matches!(transfer.kind, Kind::Atomic(_)) && self.wave.counters.find(|p| p.lds_number != 0).is_none() {
+        if matches!(transfer.kind, Kind::Atomic(_))
+            && self.wave.counters.find(|p| p.lds_number != 0).is_none()
+        {
             self.group.races.publish(self.wave.index, self.wave.lds_issued);
         }
         self.wave.lds_issued += 1;
@@ -58,8 +69,13 @@ impl<'p> Core<'_, 'p> {
 
     fn lds_alignment(&self, transfer: &Transfer) -> usize {
         let target = &self.cx.target;
-        let wide_bug = target.isa() == Isa::Gfx1010 && self.cx.workgroup_processor && transfer.bytes > 4;
-        if target.generation() < Generation::Gfx9 || wide_bug { transfer.bytes.next_power_of_two() } else { 1 }
+        let wide_bug =
+            target.isa() == Isa::Gfx1010 && self.cx.workgroup_processor && transfer.bytes > 4;
+        if target.generation() < Generation::Gfx9 || wide_bug {
+            transfer.bytes.next_power_of_two()
+        } else {
+            1
+        }
     }
 
     #[inline]

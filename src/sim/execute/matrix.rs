@@ -1,10 +1,10 @@
 //! WMMA and MFMA.
 
 use super::Core;
+use crate::Target;
 use crate::descriptor::{Element, Float8, MatrixLayout, MatrixProduct};
 use crate::isa::{self, Field, Inst, Operand};
 use crate::sim::step::Step;
-use crate::Target;
 
 /// The product that a dense matrix instruction computes.
 pub fn matrix_product(inst: &Inst, target: &Target) -> Option<MatrixProduct> {
@@ -78,10 +78,13 @@ impl Core<'_, '_> {
             }
         });
         let result = step.result(0);
-        let mut rows: Vec<_> = (0..result.dwords.into()).map(|dword| *wave.row(result, dword)).collect();
+        let mut rows: Vec<_> =
+            (0..result.dwords.into()).map(|dword| *wave.row(result, dword)).collect();
         product.multiply([&a, &b, &c], |lane, dword, mask, bits| {
             rows[dword][lane] = rows[dword][lane] & !mask | bits;
         });
-        rows.into_iter().enumerate().for_each(|(dword, row)| *self.wave.row_mut(result, dword) = row);
+        rows.into_iter()
+            .enumerate()
+            .for_each(|(dword, row)| *self.wave.row_mut(result, dword) = row);
     }
 }

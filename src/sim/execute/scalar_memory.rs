@@ -17,16 +17,22 @@ impl<'p> Core<'_, 'p> {
             return Err(Error::new("the offset of this scalar load may not be negative"));
         }
         let offset = offset.unwrap_or(step.inst.imm as u64);
-        let buffer = (base.dwords == 4).then(|| BufferDescriptor::decode(target.generation(), self.wave.words(base)));
-        let start = buffer.map_or(self.wave.scalar(base), |buffer| buffer.base).wrapping_add(offset);
+        let buffer = (base.dwords == 4)
+            .then(|| BufferDescriptor::decode(target.generation(), self.wave.words(base)));
+        let start =
+            buffer.map_or(self.wave.scalar(base), |buffer| buffer.base).wrapping_add(offset);
         let (size, piece) = (transfer.bytes as u64, transfer.bytes.min(4));
         if buffer.is_none() && !start.is_multiple_of(piece as u64) {
-            return Err(Error::new(format!("the scalar load's address, {start:#x}, is misaligned")));
+            return Err(Error::new(format!(
+                "the scalar load's address, {start:#x}, is misaligned"
+            )));
         }
         // A load that crosses a page may be replayed after part of it has arrived.
         let crosses = start % 4096 + size > 4096;
         if crosses && target.may_replay() && step.writes.meets(&step.reads) {
-            return Err(Error::new("hazard: with XNACK, an unaligned load may not overwrite its base"));
+            return Err(Error::new(
+                "hazard: with XNACK, an unaligned load may not overwrite its base",
+            ));
         }
         for dword in 0..transfer.bytes.div_ceil(4) {
             let at = 4 * dword as u64;
@@ -34,8 +40,10 @@ impl<'p> Core<'_, 'p> {
                 Some(buffer) => buffer.locate_scalar(offset + at, piece as u32),
                 None => Some(start.wrapping_add(at)),
             };
-            let value = address.map_or(Ok(0), |address| self.scalar_dword(start, address, piece))?;
-            let value = if transfer.signed { signed(value, 8 * piece as u32) as u32 } else { value };
+            let value =
+                address.map_or(Ok(0), |address| self.scalar_dword(start, address, piece))?;
+            let value =
+                if transfer.signed { signed(value, 8 * piece as u32) as u32 } else { value };
             self.wave.set_word(result, dword, value);
         }
         self.count(step, Counter::Scalar, |pending| {

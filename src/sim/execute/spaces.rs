@@ -16,7 +16,10 @@ pub enum Place {
     Global(u64),
     Lds(u32),
     /// An offset in one lane's scratch memory.
-    Private { lane: usize, offset: u32 },
+    Private {
+        lane: usize,
+        offset: u32,
+    },
 }
 
 impl Place {
@@ -28,7 +31,9 @@ impl Place {
         if address.is_multiple_of(alignment as u64) {
             return Ok(());
         }
-        Err(Error::new(format!("uses {address:#x} for {what}, which must be aligned to {alignment} bytes")))
+        Err(Error::new(format!(
+            "uses {address:#x} for {what}, which must be aligned to {alignment} bytes"
+        )))
     }
 }
 
@@ -98,7 +103,8 @@ impl Core<'_, '_> {
         offset: u32,
         length: usize,
     ) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> + use<> {
-        let [low, high] = [0, 1].map(|half| u64::from(self.wave.scalars[sgpr::FLAT_SCRATCH as usize + half]));
+        let [low, high] =
+            [0, 1].map(|half| u64::from(self.wave.scalars[sgpr::FLAT_SCRATCH as usize + half]));
         let base = match self.cx.target.generation() {
             Generation::Gfx7 | Generation::Gfx8 => SCRATCH_BASE + (high << 8),
             _ => low | high << 32,
@@ -117,9 +123,14 @@ impl Core<'_, '_> {
             let unset = self.wave.scalars[sgpr::FLAT_SCRATCH as usize + 1] == POISON
                 && (address >> 32) as u32 == POISON;
             let place = self.memory.describe(address, length);
-            return Err(refused(touch, length, &(place + if unset { "; so is flat_scratch" } else { "" })));
+            return Err(refused(
+                touch,
+                length,
+                &(place + if unset { "; so is flat_scratch" } else { "" }),
+            ));
         }
-        let start = (address - SCRATCH_BASE) as i64 - i64::from(self.cx.scratch_offset(self.wave.index));
+        let start =
+            (address - SCRATCH_BASE) as i64 - i64::from(self.cx.scratch_offset(self.wave.index));
         let (lanes, size) = (self.wave.lanes as i64, self.cx.scratch_bytes);
         if start < 0 || start + length as i64 > i64::from(size) * lanes {
             let offset = start.div_euclid(4 * lanes) * 4 + start.rem_euclid(4);
@@ -133,8 +144,10 @@ impl Core<'_, '_> {
     /// The bytes of LDS that an access of `bytes` covers.
     #[inline]
     fn lds(&mut self, address: u32, bytes: &[u8], touch: Touch) -> Result<&mut [u8]> {
-        let (range, size) = (address as usize..address as usize + bytes.len(), self.group.lds.len());
-        let refuse = |why: &str| Err(refused(touch, bytes.len(), &format!("at offset {address}{why}")));
+        let (range, size) =
+            (address as usize..address as usize + bytes.len(), self.group.lds.len());
+        let refuse =
+            |why: &str| Err(refused(touch, bytes.len(), &format!("at offset {address}{why}")));
         if range.end > size {
             return refuse(&format!(", outside the workgroup's {size} bytes of LDS"));
         }
@@ -146,7 +159,9 @@ impl Core<'_, '_> {
         if self.group.waves > 1 && self.cx.options.lds_races {
             let atomic = touch == Touch::Atomic;
             let visit = Visit { number: self.wave.lds_issued, wave: self.wave.index as u8, atomic };
-            if let Err(rival) = self.group.races.visit(visit, touch, range, |at| found[at] == bytes[at]) {
+            if let Err(rival) =
+                self.group.races.visit(visit, touch, range, |at| found[at] == bytes[at])
+            {
                 let verb = if rival.wrote { "wrote" } else { "read" };
                 return refuse(&format!(
                     " of LDS, in a race: wave {} {verb} byte {}, and no wait and barrier lie between",

@@ -62,7 +62,10 @@ impl Transfer {
             "dword" => Some((4, false)),
             "dwordx3" => Some((12, false)),
             "dwordx4" => Some((16, false)),
-            _ => Some((word.strip_prefix(['b', 'u', 'i'])?.parse::<usize>().ok()? / 8, word.starts_with('i'))),
+            _ => Some((
+                word.strip_prefix(['b', 'u', 'i'])?.parse::<usize>().ok()? / 8,
+                word.starts_with('i'),
+            )),
         });
         let (bytes, signed) = match kind {
             Kind::Atomic(atomic) => (atomic.bytes(), false),
@@ -77,7 +80,8 @@ impl Transfer {
             half: (has("d16") && channels <= 1).then_some(16 * u32::from(has("hi"))),
             channels,
             d16: has("d16"),
-            pair_stride: has("2addr").then_some(bytes as u32 * if has("stride64") { 64 } else { 1 }),
+            pair_stride: has("2addr")
+                .then_some(bytes as u32 * if has("stride64") { 64 } else { 1 }),
             adds_lane: has("addtid"),
             to_lds: op.has(Flags::TO_LDS) || lds_bit,
         })
@@ -98,7 +102,11 @@ impl Data {
     pub fn of(step: &Step, transfer: &Transfer) -> Self {
         let (data, dwords) = (step.store_data(), transfer.bytes.div_ceil(4) as u8);
         let second = if data.dwords > dwords { data.slice(dwords, dwords) } else { Operand::NONE };
-        Self { result: step.result(0), first: Operand { dwords: dwords.min(data.dwords), ..data }, second }
+        Self {
+            result: step.result(0),
+            first: Operand { dwords: dwords.min(data.dwords), ..data },
+            second,
+        }
     }
 }
 
@@ -118,7 +126,12 @@ impl<'p> Core<'_, 'p> {
     }
 
     /// Puts an instruction on a counter.
-    pub(super) fn count(&mut self, step: &'p Step, counter: Counter, adjust: impl FnOnce(&mut Pending)) {
+    pub(super) fn count(
+        &mut self,
+        step: &'p Step,
+        counter: Counter,
+        adjust: impl FnOnce(&mut Pending),
+    ) {
         let done = self.wave.clock.now + u64::from(step.timing.latency) - 1;
         let mut pending =
             Pending { step, reserves: true, unordered: false, lds_number: 0, bytes: 0..0, done };
@@ -128,9 +141,15 @@ impl<'p> Core<'_, 'p> {
     }
 
     /// Puts a vector memory instruction on the counter of loads or of stores.
-    pub(super) fn count_vector(&mut self, step: &'p Step, transfer: &Transfer, adjust: impl FnOnce(&mut Pending)) {
+    pub(super) fn count_vector(
+        &mut self,
+        step: &'p Step,
+        transfer: &Transfer,
+        adjust: impl FnOnce(&mut Pending),
+    ) {
         let returns = transfer.kind == Kind::Load || !step.result(0).is_none();
-        let (start, number) = (u64::from(self.lds_destination(step, transfer, 0)), self.wave.lds_issued);
+        let (start, number) =
+            (u64::from(self.lds_destination(step, transfer, 0)), self.wave.lds_issued);
         let end = u64::from(self.lds_destination(step, transfer, self.wave.lanes));
         self.count(step, if returns { Counter::Load } else { Counter::Store }, |pending| {
             if transfer.to_lds {
@@ -174,19 +193,24 @@ impl<'p> Core<'_, 'p> {
                 }
             }
             Kind::Store => {
-                for (dword, bytes) in buffer.as_chunks_mut().0.iter_mut().take(size.div_ceil(4)).enumerate() {
+                for (dword, bytes) in
+                    buffer.as_chunks_mut().0.iter_mut().take(size.div_ceil(4)).enumerate()
+                {
                     let value = self.wave.row(data.first, dword)[lane];
                     *bytes = (value >> transfer.half.unwrap_or(0)).to_le_bytes();
                 }
-                return buffer[..size].chunks(piece).zip((0..).step_by(4)).try_for_each(|(bytes, at)| {
-                    place(at).map_or(Ok(()), |place| self.write(place, bytes, Touch::Write))
-                });
+                return buffer[..size].chunks(piece).zip((0..).step_by(4)).try_for_each(
+                    |(bytes, at)| {
+                        place(at).map_or(Ok(()), |place| self.write(place, bytes, Touch::Write))
+                    },
+                );
             }
             Kind::Atomic(atomic) => {
                 if let Some(place) = place(0) {
                     place.require_alignment(size, "an atomic")?;
                     self.read(place, &mut buffer[..size], Touch::Atomic)?;
-                    let [first, second] = [data.first, data.second].map(|data| self.wave.lane(data, lane));
+                    let [first, second] =
+                        [data.first, data.second].map(|data| self.wave.lane(data, lane));
                     let new = atomic.apply(u128::from_le_bytes(buffer) as u64, first, second);
                     self.write(place, &new.to_le_bytes()[..size], Touch::Atomic)?;
                 }
@@ -200,7 +224,14 @@ impl<'p> Core<'_, 'p> {
 
     /// Writes a loaded dword, or half of one, to a lane.
     #[inline]
-    pub(super) fn receive(&mut self, result: Operand, dword: usize, lane: usize, half: Option<u32>, value: u32) {
+    pub(super) fn receive(
+        &mut self,
+        result: Operand,
+        dword: usize,
+        lane: usize,
+        half: Option<u32>,
+        value: u32,
+    ) {
         let corrected = matches!(self.cx.target.sramecc(), Setting::Any | Setting::On);
         let register = &mut self.wave.row_mut(result, dword)[lane];
         *register = match half {

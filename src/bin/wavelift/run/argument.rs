@@ -41,9 +41,9 @@ impl FromStr for Given {
             "bf16" => Self::Value(round_to_bf16(float(rest)?).to_le_bytes().into()),
             "f32" => Self::Value(float::<f32>(rest)?.to_le_bytes().into()),
             "f64" => Self::Value(float::<f64>(rest)?.to_le_bytes().into()),
-            name @ ("i8" | "i16" | "i32" | "i64" | "u8" | "u16" | "u32" | "u64") => {
-                Self::Value(integer(name, rest).ok_or(format!("`{rest}` is not a number of type {name}"))?)
-            }
+            name @ ("i8" | "i16" | "i32" | "i64" | "u8" | "u16" | "u32" | "u64") => Self::Value(
+                integer(name, rest).ok_or(format!("`{rest}` is not a number of type {name}"))?,
+            ),
             _ => return Err(expected.into()),
         })
     }
@@ -83,9 +83,11 @@ impl Given {
                 let (bytes, layout) = array::read(from)?;
                 Loaded::Buffer { buffer: device.upload(&bytes)?, layout, to: to.as_deref() }
             }
-            Self::Output { to, layout } => {
-                Loaded::Buffer { buffer: device.zeroed(layout.bytes())?, layout: layout.clone(), to: Some(to) }
-            }
+            Self::Output { to, layout } => Loaded::Buffer {
+                buffer: device.zeroed(layout.bytes())?,
+                layout: layout.clone(),
+                to: Some(to),
+            },
             Self::Lds(bytes) => Loaded::Other(Argument::lds(*bytes)),
             Self::Value(bytes) => Loaded::Other(Argument::bytes(bytes)),
         })
@@ -103,7 +105,9 @@ impl Loaded<'_> {
     /// Writes an output to its file.
     pub fn save(&self) -> Outcome {
         match self {
-            Self::Buffer { buffer, layout, to: Some(to) } => array::write(to, &buffer.download()?, layout),
+            Self::Buffer { buffer, layout, to: Some(to) } => {
+                array::write(to, &buffer.download()?, layout)
+            }
             _ => Ok(()),
         }
     }

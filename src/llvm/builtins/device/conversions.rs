@@ -51,7 +51,13 @@ fn convert(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
 
 impl Reader<'_> {
     /// The value of the integer type `ty`, of up to 64 bits, that is nearest to `x`.
-    pub(super) fn saturate(&mut self, mut x: Value, signed: bool, ty: Type, to_signed: bool) -> Value {
+    pub(super) fn saturate(
+        &mut self,
+        mut x: Value,
+        signed: bool,
+        ty: Type,
+        to_signed: bool,
+    ) -> Value {
         let from = self.type_of(x);
         let magnitude_bits = |ty: Type, signed: bool| ty.lane_bits().saturating_sub(signed.into());
         if magnitude_bits(from, signed) > magnitude_bits(ty, to_signed) {

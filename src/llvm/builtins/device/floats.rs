@@ -32,7 +32,8 @@ pub fn find(name: &str, _: Kind) -> Option<Builtin> {
         "step" => new(|reader, call| {
             let [edge, x] = reader.broadcast(call)?;
             let is_below = reader.compare_floats(FloatCC::Olt, x, edge);
-            let [zero, one] = [0.0, 1.0].map(|value| reader.float_constant(reader.type_of(x), value));
+            let [zero, one] =
+                [0.0, 1.0].map(|value| reader.float_constant(reader.type_of(x), value));
             Ok(reader.select(is_below, zero, one).into())
         }),
         "smoothstep" => new(smooth_step),
@@ -131,7 +132,8 @@ fn smooth_step(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let spans = [x, end].map(|point| reader.apply(Opcode::Fsub, [point, start]));
     let share = reader.apply_flagged(Opcode::Fdiv, Flags::RELAXED, spans);
     let t = reader.clamp(share, zero, one);
-    let factors = [reader.apply(Opcode::Fmul, [t, t]), reader.apply(Opcode::Fmuladd, [t, minus_two, three])];
+    let factors =
+        [reader.apply(Opcode::Fmul, [t, t]), reader.apply(Opcode::Fmuladd, [t, minus_two, three])];
     Ok(reader.apply(Opcode::Fmul, factors).into())
 }
 
@@ -152,7 +154,8 @@ fn cross(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     for (first, second) in [(1, 2), (2, 0), (0, 1)] {
         let taken = [reader.lane(x, second), reader.lane(y, first)];
         let taken = reader.apply(Opcode::Fmul, taken);
-        let operands = [reader.lane(x, first), reader.lane(y, second), reader.apply(Opcode::Fneg, [taken])];
+        let operands =
+            [reader.lane(x, first), reader.lane(y, second), reader.apply(Opcode::Fneg, [taken])];
         lanes.push(reader.apply(Opcode::Fmuladd, operands));
     }
     lanes.resize(ty.lanes() as usize, reader.constant(ty.lane(), 0));
@@ -180,7 +183,8 @@ fn normalize(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
         let is_infinite = reader.is_class(x, INFINITIES);
         let has_infinity = reader.fold_lanes(Opcode::Bor, is_infinite);
         let [zero, one] = [0.0, 1.0].map(|value| reader.float_constant(ty, value));
-        let (unit, nothing) = (reader.apply(Opcode::Fcopysign, [one, x]), reader.apply(Opcode::Fmul, [zero, x]));
+        let (unit, nothing) =
+            (reader.apply(Opcode::Fcopysign, [one, x]), reader.apply(Opcode::Fmul, [zero, x]));
         let direction = reader.select(is_infinite, unit, nothing);
         let finite = reader.select(has_infinity, direction, x);
         x = reader.rescaled(finite).0;

@@ -140,7 +140,8 @@ fn shuffle(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
         let mut lane = reader.emit(Opcode::ExtractLane, ty.lane(), &[first, within]);
         if let [second] = *second {
             let other = reader.emit(Opcode::ExtractLane, ty.lane(), &[second, within]);
-            let (side, zero) = (reader.apply_constant(Opcode::Band, index, count), reader.constant(Type::I32, 0));
+            let (side, zero) =
+                (reader.apply_constant(Opcode::Band, index, count), reader.constant(Type::I32, 0));
             let is_first = reader.compare(IntCC::Eq, side, zero);
             lane = reader.select(is_first, lane, other);
         }

@@ -8,7 +8,8 @@ use crate::llvm::body::Local;
 
 pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
     let new = Builtin::new;
-    let stem = name.trim_end_matches("_rte").trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let stem =
+        name.trim_end_matches("_rte").trim_end_matches(|letter: char| letter.is_ascii_digit());
     Some(match stem.trim_end_matches("_explicit") {
         "vload" | "vload_half" | "vloada_half" => new(load_vector),
         "vstore" | "vstore_half" | "vstorea_half" => new(store_vector),
@@ -33,7 +34,9 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
                 "xchg" => Combine::Swap,
                 _ => return None,
             };
-            new(if ordered.is_some() { atomic } else { relaxed_atomic }).of(Opcode::AtomicRmw).with(op)
+            new(if ordered.is_some() { atomic } else { relaxed_atomic })
+                .of(Opcode::AtomicRmw)
+                .with(op)
         }
     })
 }
@@ -96,7 +99,8 @@ fn load_vector(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
 
 fn store_vector(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [value, index, base] = call.exactly()?;
-    let (address, access, stored) = reader.packed_vector(call, reader.type_of(value), [index, base]);
+    let (address, access, stored) =
+        reader.packed_vector(call, reader.type_of(value), [index, base]);
     let value = reader.convert_float(value, stored);
     Ok(reader.emit_access(Opcode::Store, access, Type::VOID, &[value, address]).into())
 }
@@ -113,10 +117,14 @@ fn fence(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
 /// The atomics of OpenCL 2.
 fn atomic(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let count = call.builtin.opcode.info().operands.len();
-    let (operands, settings) = call.arguments.split_at_checked(count).ok_or_else(|| call.wrong_count())?;
+    let (operands, settings) =
+        call.arguments.split_at_checked(count).ok_or_else(|| call.wrong_count())?;
     let operands: crate::llvm::Values = operands.iter().rev().copied().collect();
     let ty = if count == 1 { call.ty()? } else { reader.type_of(operands[0]) };
-    let access = Access { op: call.immediate(), ..reader.atomic_access(ty, settings.first(), settings.get(1)) };
+    let access = Access {
+        op: call.immediate(),
+        ..reader.atomic_access(ty, settings.first(), settings.get(1))
+    };
     Ok(reader.emit_access(call.builtin.opcode, access, call.ty()?, &operands).into())
 }
 
@@ -147,5 +155,7 @@ fn relaxed_atomic(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
         _ => return Err(call.wrong_count()),
     };
     let (op, order, scope) = (call.immediate(), Ordering::Relaxed, Scope::Agent);
-    Ok(reader.emit_access(opcode, Access { op, order, scope, ..Access::of(ty) }, ty, operands).into())
+    Ok(reader
+        .emit_access(opcode, Access { op, order, scope, ..Access::of(ty) }, ty, operands)
+        .into())
 }

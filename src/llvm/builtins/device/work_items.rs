@@ -19,7 +19,9 @@ fn per_axis(name: &str) -> Option<(PerAxis, u64)> {
         "get_group_id" => (|reader, axis| reader.grid_fact(Opcode::WorkgroupId, axis), 0),
         "get_global_offset" => (global_offset, 0),
         "get_global_id" => (global_id, 0),
-        "get_enqueued_local_size" => (|reader, axis| reader.grid_fact(Opcode::WorkgroupSize, axis), 1),
+        "get_enqueued_local_size" => {
+            (|reader, axis| reader.grid_fact(Opcode::WorkgroupSize, axis), 1)
+        }
         "get_local_size" => (local_size, 1),
         "get_num_groups" => (group_count, 1),
         "get_global_size" => (global_size, 1),
@@ -32,7 +34,8 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
     if per_axis(name).is_some() {
         return Some(new(along_axis));
     }
-    if let Some(operation) = name.strip_prefix("sub_group_reduce_").or(name.strip_prefix("wfred_")) {
+    if let Some(operation) = name.strip_prefix("sub_group_reduce_").or(name.strip_prefix("wfred_"))
+    {
         return Some(plain(Opcode::ReduceWave).with(match operation {
             "add" => kind.pick(Combine::Add, Combine::Add, Combine::Fadd),
             "min" => kind.pick(Combine::Smin, Combine::Umin, Combine::Fmin),
@@ -49,7 +52,8 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
             reader.sized(count, call)
         }),
         "get_local_linear_id" => new(|reader, call| {
-            let id = reader.linear(|reader, axis| reader.grid_fact(Opcode::WorkitemId, axis), local_size);
+            let id = reader
+                .linear(|reader, axis| reader.grid_fact(Opcode::WorkitemId, axis), local_size);
             reader.sized(id, call)
         }),
         "get_global_linear_id" => new(|reader, call| {
@@ -120,12 +124,19 @@ impl Reader<'_> {
     }
 
     fn fence_at(&mut self, order: Ordering, scope: Scope) {
-        self.emit_access(Opcode::Fence, Access { order, scope, ..Access::default() }, Type::VOID, &[]);
+        self.emit_access(
+            Opcode::Fence,
+            Access { order, scope, ..Access::default() },
+            Type::VOID,
+            &[],
+        );
     }
 }
 
 fn global_offset(reader: &mut Reader<'_>, axis: Axis) -> Value {
-    reader.hidden([Hidden::GlobalOffsetX, Hidden::GlobalOffsetY, Hidden::GlobalOffsetZ][axis as usize])
+    reader.hidden(
+        [Hidden::GlobalOffsetX, Hidden::GlobalOffsetY, Hidden::GlobalOffsetZ][axis as usize],
+    )
 }
 
 /// A dispatch has fewer than 2^32 work-items along an axis.
@@ -149,19 +160,21 @@ fn local_size(reader: &mut Reader<'_>, axis: Axis) -> Value {
     }
     let [group, whole_groups] =
         [Opcode::WorkgroupId, Opcode::WorkgroupCount].map(|opcode| reader.grid_fact(opcode, axis));
-    let (is_whole, remainder) = (reader.compare(IntCC::Ult, group, whole_groups), reader.remainder(axis));
+    let (is_whole, remainder) =
+        (reader.compare(IntCC::Ult, group, whole_groups), reader.remainder(axis));
     reader.select(is_whole, size, remainder)
 }
 
 fn group_count(reader: &mut Reader<'_>, axis: Axis) -> Value {
-    let (whole, remainder) = (reader.grid_fact(Opcode::WorkgroupCount, axis), reader.remainder(axis));
+    let (whole, remainder) =
+        (reader.grid_fact(Opcode::WorkgroupCount, axis), reader.remainder(axis));
     let partial = reader.apply_constant(Opcode::Umin, remainder, 1);
     reader.apply(Opcode::Iadd, [whole, partial])
 }
 
 fn global_size(reader: &mut Reader<'_>, axis: Axis) -> Value {
-    let [count, size] =
-        [Opcode::WorkgroupCount, Opcode::WorkgroupSize].map(|opcode| reader.grid_fact(opcode, axis));
+    let [count, size] = [Opcode::WorkgroupCount, Opcode::WorkgroupSize]
+        .map(|opcode| reader.grid_fact(opcode, axis));
     let remainder = reader.remainder(axis);
     reader.multiply_add(count, size, remainder)
 }
