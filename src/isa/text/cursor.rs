@@ -90,6 +90,11 @@ impl<'a> Cursor<'a> {
         matches!(self.peek(0), b'\n' | b';') || self.peek(0) == b'/' && self.peek(1) == b'/'
     }
 
+    /// Moves to the end of the line.
+    pub fn skip_line(&mut self) {
+        self.advance(self.rest().find('\n').unwrap_or(self.rest().len()));
+    }
+
     /// Moves to the next line, and says whether there is one.
     #[inline]
     pub fn next_line(&mut self) -> bool {
