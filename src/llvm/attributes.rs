@@ -3,7 +3,7 @@
 use super::Reader;
 use super::cursor::Span;
 use super::types::Ty;
-use crate::ir::{FunctionKind, Parameter};
+use crate::ir::{FunctionKind, Parameter, Type};
 use crate::{Error, Result};
 
 /// The attributes of the current function that change how its instructions are read.
@@ -99,15 +99,19 @@ impl Reader<'_> {
         }
     }
 
-    /// Passes what comes between `define` or `call` and the result's type.
-    #[inline]
-    pub(super) fn skip_result_attributes(&mut self) -> Result<()> {
+    /// Reads what comes between `define` or `call` and the result's type, and gives the type of
+    /// the function's address.
+    pub(super) fn result_attributes(&mut self) -> Result<Type> {
+        let mut address = Type::PTR_GENERIC;
         loop {
+            if matches!(self.cursor.rest(), [b'<', ..] | [b'i', b'0'..=b'9', ..] | [b'v', ..]) {
+                return Ok(address);
+            }
             self.parameter_attributes()?;
             if self.cursor.rest().starts_with(b"addrspace(") {
-                self.pointer_type()?;
+                address = self.pointer_type()?;
             } else if self.cursor.keyword(|word| is_convention(word).then_some(())).is_none() {
-                return Ok(());
+                return Ok(address);
             }
         }
     }

@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 
 use super::cursor::Span;
+use super::emit::RecentConstants;
 use super::names::{NameId, Names};
 use super::types::Ty;
 use super::{MAX_VALUES, Reader, Values};
@@ -79,7 +80,8 @@ pub struct Body {
     /// The instructions of phis' constants, which belong at the end of another block.
     displaced: Vec<(Block, Value)>,
     arguments: Vec<Value>,
-    pub edges: Vec<Edge>,
+    edges: Vec<Edge>,
+    pub recent_constants: RecentConstants,
 }
 
 impl Body {
@@ -91,6 +93,7 @@ impl Body {
         self.arrivals.clear();
         self.displaced.clear();
         self.edges.clear();
+        self.recent_constants = RecentConstants::default();
         (self.last_number, self.unnamed_since) = (Span::default(), 0);
         (self.label, self.awaited, self.has_early_uses) = (None.into(), 0, false);
     }

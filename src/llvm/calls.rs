@@ -18,9 +18,9 @@ enum Callee {
 impl<'a> Reader<'a> {
     pub(super) fn call(&mut self) -> Result<Local> {
         let flags = self.flags();
-        self.skip_result_attributes()?;
+        let address = self.result_attributes()?;
         let result = self.ty()?;
-        let callee = self.callee()?;
+        let callee = self.callee(address)?;
         if let Callee::Builtin(Builtin { expand: None, .. }, _) = callee {
             // Its operands may be metadata, which is not worth reading.
             self.cursor.skip_parentheses()?;
@@ -38,13 +38,13 @@ impl<'a> Reader<'a> {
             }
             Callee::Direct(function) => self.emit_call(Opcode::Call, function, result, &arguments),
             Callee::Pointer(pointer) => {
-                arguments.insert(0, pointer);
+                arguments.insert(0, self.space_cast(pointer, Type::PTR_GENERIC));
                 self.emit_call(Opcode::CallIndirect, 0u64, result, &arguments)
             }
         }
     }
 
-    fn callee(&mut self) -> Result<Callee> {
+    fn callee(&mut self, address: Type) -> Result<Callee> {
         let pointer = if self.cursor.peek() == b'@' {
             let name = self.cursor.name(b'@')?;
             let id = self.outline.symbols.intern(self.cursor.text(), name);
@@ -60,9 +60,9 @@ impl<'a> Reader<'a> {
         } else if self.cursor.peek_word() == b"asm" {
             return Err(self.cursor.error("inline assembly is not supported"));
         } else if self.cursor.peek() == b'%' {
-            return self.local(Type::PTR_GENERIC).map(Callee::Pointer);
+            return self.local(address).map(Callee::Pointer);
         } else {
-            self.value(Type::PTR_GENERIC)?
+            self.value(address)?
         };
         if self.function[pointer].opcode != Opcode::FuncAddr {
             return Ok(Callee::Pointer(pointer));

@@ -29,7 +29,7 @@ impl Reader<'_> {
             let negative = self.cursor.peek() == b'-';
             if let Some(number) = self.cursor.short_number(negative.into()) {
                 let bits = if negative { number.wrapping_neg() } else { number };
-                return Ok(self.function.make_constant(ty, bits));
+                return Ok(self.constant(ty, bits));
             }
         }
         let value = self.nested(|this| this.uncommon_literal(ty))?;

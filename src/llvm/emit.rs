@@ -1,7 +1,21 @@
 //! Appends instructions to the current block. Types are left to the verifier.
 
+use std::hash::BuildHasher;
+
+use cranelift_entity::packed_option::ReservedValue;
+use rustc_hash::FxBuildHasher;
+
 use super::{Reader, Values, floats};
 use crate::ir::{Flags, FloatCC, Immediate, IntCC, Opcode, Type, Value};
+
+/// Constants of the current function, by their hashes.
+pub struct RecentConstants([Value; 256]);
+
+impl Default for RecentConstants {
+    fn default() -> Self {
+        Self([Value::reserved_value(); 256])
+    }
+}
 
 impl Reader<'_> {
     #[inline]
@@ -66,13 +80,29 @@ impl Reader<'_> {
     }
 
     pub(super) fn undef(&mut self, ty: Type) -> Value {
-        self.function.make(Opcode::Undef, ty, 0, &[])
+        self.shared(Opcode::Undef, ty, 0)
+    }
+
+    /// A constant or `undef`. One that was made lately is used again, which leaves fewer values for
+    /// every later pass.
+    #[inline]
+    fn shared(&mut self, opcode: Opcode, ty: Type, bits: u64) -> Value {
+        let slot = FxBuildHasher.hash_one((ty, bits, opcode)) as u8;
+        let recent = &mut self.body.recent_constants.0[usize::from(slot)];
+        let is_current = !recent.is_reserved_value() && {
+            let known = &self.function[*recent];
+            (known.opcode, known.ty, known.bits) == (opcode, ty, bits)
+        };
+        if !is_current {
+            *recent = self.function.make(opcode, ty, bits, &[]);
+        }
+        *recent
     }
 
     /// The same bits in every lane.
     #[inline]
     pub(super) fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let lane = self.function.make_constant(ty.lane(), bits);
+        let lane = self.shared(Opcode::Constant, ty.lane(), bits & ty.lane_mask());
         if ty.is_vector() { self.splat(lane, ty) } else { lane }
     }
 
@@ -100,6 +130,11 @@ impl Reader<'_> {
         let ty = self.type_of(x);
         if !ty.is_vector() {
             return x;
+        }
+        if self.function[x].opcode == Opcode::Vector
+            && let Some(&lane) = self.function.operands(x).get(index as usize)
+        {
+            return lane;
         }
         let index = self.constant(Type::I32, index.into());
         self.emit(Opcode::ExtractLane, ty.lane(), &[x, index])

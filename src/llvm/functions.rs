@@ -24,7 +24,7 @@ impl Reader<'_> {
     }
 
     fn header(&mut self) -> Result<()> {
-        self.skip_result_attributes()?;
+        self.result_attributes()?;
         let result = self.ty()?;
         self.function.results.extend(self.types.members(result)?.iter().map(|member| member.0));
         self.cursor.name(b'@')?;

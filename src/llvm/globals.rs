@@ -9,6 +9,9 @@ use super::{MAX_DATA_BYTES, Reader, unsupported};
 use crate::ir::{self, AddressSpace, FuncRef, Global, GlobalData, Opcode, Relocation, Type, Value};
 use crate::{Error, Result};
 
+/// How many values of initialisers may pile up before they are dropped.
+const SCRATCH_VALUES: usize = 1024;
+
 /// What is said of a variable before its type.
 struct Preamble {
     /// Defined elsewhere, so without an initial value.
@@ -161,7 +164,7 @@ impl<'a> Reader<'a> {
         let mut data = std::mem::take(&mut self.module.globals[global]);
         // The initial value may hold the variable's own address.
         self.module.globals[global].space = data.space;
-        self.body.clear();
+        self.start_scratch_function();
         let preamble = self.preamble()?;
         let ty = self.ty()?;
         let layout = self.types.layout(ty);
@@ -194,6 +197,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn start_scratch_function(&mut self) {
+        self.body.clear();
+        self.function.clear();
+        self.block = self.function.make_block();
+    }
+
     fn initializer(&mut self, ty: Ty, offset: u64, data: &mut GlobalData) -> Result<()> {
         let is_blank = |word: &[u8]| matches!(word, b"zeroinitializer" | b"undef" | b"poison");
         if self.cursor.keyword(|word| is_blank(word).then_some(())).is_some() {
@@ -207,8 +216,9 @@ impl<'a> Reader<'a> {
             return self.each_field(ty, |this, ty, at| this.initializer(ty, offset + at, data));
         };
         // The value is read as instructions of a scratch function, which are then folded.
-        self.function.clear();
-        self.block = self.function.make_block();
+        if self.function.value_count() > SCRATCH_VALUES {
+            self.start_scratch_function();
+        }
         let value = self.value(ty)?;
         self.initial_bytes(data, offset, ty.bytes() as usize)?;
         let lanes = match self.function[value].opcode {

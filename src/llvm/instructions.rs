@@ -310,7 +310,11 @@ impl Reader<'_> {
     fn extract_element(&mut self) -> Result<Value> {
         let (x, index) = (self.typed_value()?, self.lane_index()?);
         let ty = self.type_of(x);
-        Ok(if ty.is_vector() { self.emit(Opcode::ExtractLane, ty.lane(), &[x, index]) } else { x })
+        Ok(match self.function.constant(index) {
+            Some(index) => self.lane(x, index as u32),
+            None if ty.is_vector() => self.emit(Opcode::ExtractLane, ty.lane(), &[x, index]),
+            None => x,
+        })
     }
 
     fn insert_element(&mut self) -> Result<Value> {
@@ -323,28 +327,40 @@ impl Reader<'_> {
         let sources = [self.typed_value()?, self.next_typed_value()?];
         let from = self.type_of(sources[0]);
         self.check_type(sources[1], from)?;
-        let earlier_values = self.function.value_count();
-        let mask = self.next_typed_value()?;
-        let ty = self.type_of(mask).with_lane(from);
-        let mut lanes = match self.function[mask].opcode {
-            Opcode::Vector => Values::from_slice(self.function.operands(mask)),
-            _ => Values::from_elem(mask, ty.lanes() as usize),
-        };
-        // A mask that was written in place is used by nothing else.
-        if mask.as_u32() as usize >= earlier_values {
-            self.function.remove(mask);
+        self.cursor.expect(b',')?;
+        let ty = self.plain_type()?.with_lane(from);
+        if self.cursor.peek() != b'<' {
+            let is_splat = self.cursor.eat_word(b"splat");
+            let read = |this: &mut Self| this.shuffled_lane(sources, is_splat);
+            let lane = if is_splat { self.parenthesised(read) } else { read(self) }?;
+            return Ok(self.splat(lane, ty));
         }
-        let count = u64::from(from.lanes());
-        for lane in &mut lanes {
-            *lane = match self.function.constant(*lane) {
-                Some(at) if at < 2 * count => {
-                    self.lane(sources[(at / count) as usize], (at % count) as u32)
-                }
-                None if self.function[*lane].opcode == Opcode::Undef => self.undef(ty.lane()),
-                _ => return Err(Error::new("a shuffle's mask must be constant and in range")),
-            };
+        let mut lanes = Values::new();
+        for index in 0..ty.lanes() {
+            self.cursor.expect(if index == 0 { b'<' } else { b',' })?;
+            lanes.push(self.shuffled_lane(sources, true)?);
         }
+        self.cursor.expect(b'>')?;
         Ok(self.vector(ty, &lanes))
+    }
+
+    /// Reads an element of a shuffle's mask, and gives the lane that it picks.
+    #[inline]
+    fn shuffled_lane(&mut self, sources: [Value; 2], has_type: bool) -> Result<Value> {
+        if has_type {
+            self.cursor.expect_word(b"i32")?;
+        }
+        let (start, from) = (self.cursor, self.type_of(sources[0]));
+        let count = u64::from(from.lanes());
+        match self.cursor.short_number(0) {
+            Some(at) if at < count => Ok(self.lane(sources[0], at as u32)),
+            Some(at) if at < 2 * count => Ok(self.lane(sources[1], (at - count) as u32)),
+            None if self.cursor.eat_word(b"poison") || self.cursor.eat_word(b"undef") => {
+                Ok(self.undef(from.lane()))
+            }
+            None if self.cursor.eat_word(b"zeroinitializer") => Ok(self.lane(sources[0], 0)),
+            _ => Err(start.expected(&format!("a lane below {}", 2 * count))),
+        }
     }
 
     /// Reads indices into an aggregate, and gives the field with the range of its members.

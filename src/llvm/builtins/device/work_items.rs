@@ -249,7 +249,7 @@ fn barrier(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     if orders_memory {
         reader.fence_at(Ordering::Release, scope);
     }
-    reader.instruction_for(call, &[])?;
+    reader.emit(call.builtin.opcode, Type::VOID, &[]);
     if orders_memory {
         reader.fence_at(Ordering::Acquire, scope);
     }
