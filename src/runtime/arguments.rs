@@ -56,6 +56,13 @@ impl<'a, T: Plain> From<&'a Buffer<T>> for Argument<'a> {
     }
 }
 
+impl<T: Plain> Buffer<T> {
+    /// It, as an argument.
+    pub fn arg(&self) -> Argument<'_> {
+        self.into()
+    }
+}
+
 /// The most bytes of arguments.
 const MAX_KERNARG: u64 = 1 << 20;
 
@@ -81,6 +88,22 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<()> {
     Ok(())
 }
 
+fn explicit_parameters(kernel: &Kernel) -> impl Iterator<Item = &object::Argument> + Clone {
+    let listed = kernel.metadata.iter().flat_map(|metadata| &metadata.arguments);
+    listed.filter(|parameter| !matches!(parameter.kind, ArgumentKind::Hidden(_)))
+}
+
+/// Checks the size of packed arguments, which may be padded as a structure's is.
+pub(super) fn without_padding<'a>(kernel: &Kernel, packed: &'a [u8]) -> Result<&'a [u8]> {
+    let Some(metadata) = &kernel.metadata else { return Ok(packed) };
+    let ends = explicit_parameters(kernel).map(|p| p.offset as usize + p.size as usize);
+    let (end, given) = (ends.max().unwrap_or(0), packed.len());
+    if !(end..=end.next_multiple_of(metadata.kernarg_align.max(8) as usize)).contains(&given) {
+        return Err(Error::new(format!("its arguments take {end} bytes, not {given}")));
+    }
+    Ok(&packed[..end])
+}
+
 /// The bytes of the explicit arguments. LDS arguments are added to the launch's dynamic LDS. A
 /// kernel with no metadata takes whatever it is given, naturally aligned.
 pub(super) fn pack(
@@ -89,9 +112,7 @@ pub(super) fn pack(
     arguments: &[Argument],
     launch: &mut Launch,
 ) -> Result<Vec<u8>> {
-    let listed = kernel.metadata.iter().flat_map(|metadata| &metadata.arguments);
-    let mut parameters =
-        listed.filter(|parameter| !matches!(parameter.kind, ArgumentKind::Hidden(_)));
+    let mut parameters = explicit_parameters(kernel);
     let (wanted, given) = (parameters.clone().count(), arguments.len());
     if kernel.metadata.is_some() && wanted != given {
         return Err(Error::new(format!("it takes {wanted} arguments, not {given}")));
@@ -116,7 +137,7 @@ pub(super) fn pack(
             }
             (_, ArgumentKind::DynamicLds { .. }) => return refuse("must be a size of LDS".into()),
             (Passed::Lds(_), _) => return refuse("is no pointer to LDS".into()),
-            (Passed::Buffer(owner, _), _) if !Arc::ptr_eq(&owner.0, &device.0) => {
+            (Passed::Buffer(owner, _), _) if !Arc::ptr_eq(&owner.driver, &device.driver) => {
                 return refuse("is a buffer of another device".into());
             }
             (Passed::Buffer(_, address), ArgumentKind::GlobalBuffer) => {

@@ -53,9 +53,6 @@ fn to_bytes<T: Plain>(values: &[T]) -> Vec<u8> {
     bytes
 }
 
-/// The most bytes in a buffer.
-const MAX_BYTES: usize = u32::MAX as usize;
-
 /// An array on a device. It is freed when dropped.
 pub struct Buffer<T> {
     pub(super) device: Device,
@@ -67,18 +64,13 @@ pub struct Buffer<T> {
 impl Device {
     /// A buffer that holds a copy of `values`.
     pub fn upload<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
-        self.buffer(to_bytes(values), values.len())
+        let buffer = self.zeroed(values.len())?;
+        buffer.write(values).map(|()| buffer)
     }
 
     /// A buffer of `length` zeros.
     pub fn zeroed<T: Plain>(&self, length: usize) -> Result<Buffer<T>> {
-        let bytes = length.checked_mul(T::BYTES).filter(|&bytes| bytes <= MAX_BYTES);
-        let bytes = bytes.ok_or_else(|| Error::new("a buffer must be smaller than 4 GiB"))?;
-        self.buffer(vec![0; bytes], length)
-    }
-
-    fn buffer<T>(&self, contents: Vec<u8>, length: usize) -> Result<Buffer<T>> {
-        let address = self.driver().allocate(contents)?;
+        let address = self.driver().allocate(length.saturating_mul(T::BYTES))?;
         Ok(Buffer { device: self.clone(), address, length, element: PhantomData })
     }
 }
@@ -101,7 +93,8 @@ impl<T: Plain> Buffer<T> {
 
     /// Copies its elements to the host.
     pub fn download(&self) -> Result<Vec<T>> {
-        let bytes = self.device.driver().read(self.address, self.length * T::BYTES)?;
+        let mut bytes = vec![0; self.length * T::BYTES];
+        self.read_bytes(0, &mut bytes)?;
         Ok((0..self.length).map(|index| T::get(&bytes[index * T::BYTES..][..T::BYTES])).collect())
     }
 
@@ -111,7 +104,27 @@ impl<T: Plain> Buffer<T> {
             let (length, given) = (self.length, values.len());
             return Err(Error::new(format!("the buffer has {length} elements, not {given}")));
         }
-        self.device.driver().write(self.address, &to_bytes(values))
+        self.write_bytes(0, &to_bytes(values))
+    }
+
+    /// Copies some of its bytes to the host, from `offset` bytes in.
+    pub fn read_bytes(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.device.driver().read(self.address_of(offset, bytes.len())?, bytes)
+    }
+
+    /// Replaces some of its bytes, from `offset` bytes in.
+    pub fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.device.driver().write(self.address_of(offset, bytes.len())?, bytes)
+    }
+
+    fn address_of(&self, offset: usize, count: usize) -> Result<u64> {
+        let size = self.length * T::BYTES;
+        match offset.checked_add(count) {
+            Some(end) if end <= size => Ok(self.address + offset as u64),
+            _ => Err(Error::new(format!(
+                "{count} bytes at offset {offset} do not fit in a buffer of {size} bytes"
+            ))),
+        }
     }
 }
 

@@ -8,11 +8,11 @@ use crate::{Error, Result};
 
 /// The calls that the runtime makes on a device. Sizes and arguments have been checked.
 pub trait Driver: Send {
-    /// Returns the address of new memory that holds `contents`.
-    fn allocate(&mut self, contents: Vec<u8>) -> Result<u64>;
+    /// Returns the address of new memory that holds zeros.
+    fn allocate(&mut self, bytes: usize) -> Result<u64>;
     fn free(&mut self, address: u64);
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
-    fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>>;
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()>;
     /// Loads a code object, given as its file and as read from that, and returns a handle.
     fn load(&mut self, file: &[u8], object: Object) -> Result<u64>;
     fn unload(&mut self, module: u64);
@@ -22,7 +22,7 @@ pub trait Driver: Send {
         module: u64,
         kernel: &Kernel,
         launch: Launch,
-        kernarg: Vec<u8>,
+        kernarg: &[u8],
     ) -> Result<Statistics>;
 }
 
@@ -44,8 +44,11 @@ fn unknown(address: u64) -> Error {
 }
 
 impl Driver for Simulator {
-    fn allocate(&mut self, contents: Vec<u8>) -> Result<u64> {
-        self.memory.allocate(contents, "a buffer")
+    fn allocate(&mut self, bytes: usize) -> Result<u64> {
+        if u32::try_from(bytes).is_err() {
+            return Err(Error::new("a buffer on the simulator must be smaller than 4 GiB"));
+        }
+        self.memory.allocate(vec![0; bytes], "a buffer")
     }
 
     fn free(&mut self, address: u64) {
@@ -60,8 +63,10 @@ impl Driver for Simulator {
         Ok(())
     }
 
-    fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>> {
-        self.memory.bytes(address, length).map(<[u8]>::to_vec).ok_or_else(|| unknown(address))
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        let held = self.memory.bytes(address, bytes.len()).ok_or_else(|| unknown(address))?;
+        bytes.copy_from_slice(held);
+        Ok(())
     }
 
     fn load(&mut self, _file: &[u8], object: Object) -> Result<u64> {
@@ -81,9 +86,9 @@ impl Driver for Simulator {
         module: u64,
         kernel: &Kernel,
         launch: Launch,
-        kernarg: Vec<u8>,
+        kernarg: &[u8],
     ) -> Result<Statistics> {
         let program = self.programs.get(&module).ok_or_else(|| unknown(module))?;
-        sim::launch(program, kernel, launch, kernarg, &mut self.memory, &self.options)
+        sim::launch(program, kernel, launch, kernarg.to_vec(), &mut self.memory, &self.options)
     }
 }

@@ -1,7 +1,31 @@
 //! Loads code objects on a device and launches their kernels.
 //!
 //! A [`Device`] owns memory and runs kernels. [`Buffer`]s and [`Module`]s keep their device alive
-//! and free themselves, and all of them can be shared between threads.
+//! and free themselves, and all of them can be shared between threads. A device does one
+//! thing at a time, so give each thread a simulator of its own to run kernels in parallel.
+//!
+//! ```
+//! use wavelift::runtime::{Device, Launch};
+//! use wavelift::{Compiler, Options};
+//!
+//! let text = "kernel %scale(data: ptr.global, by: f32) {
+//!     i = workitem_id.x
+//!     x = load.f32 data[i]
+//!     y = fmul x, by
+//!     store y, data[i]
+//!     return
+//! }";
+//! let device = Device::simulator();
+//! let object = Compiler::new().compile_text(text, &Options::new(device.target()))?;
+//! let kernel = device.load(&object.bytes)?.kernel("scale")?;
+//! let data = device.upload(&[1f32, 2.0, 3.0])?;
+//! kernel.launch(Launch::linear(1, 3), &[data.arg(), 10f32.into()])?;
+//! assert_eq!(data.download()?, [10.0, 20.0, 30.0]);
+//!
+//! let error = kernel.launch(Launch::linear(1, 3), &[data.arg(), 10f64.into()]).unwrap_err();
+//! assert!(error.message.ends_with("must have 4 bytes, not 8"));
+//! # Ok::<(), wavelift::Error>(())
+//! ```
 
 mod arguments;
 mod buffer;
@@ -15,11 +39,14 @@ use driver::{Driver, Simulator};
 
 use crate::object::{self, Object};
 pub use crate::sim::{Launch, Statistics};
-use crate::{Error, Result, sim};
+use crate::{Error, Result, Target, sim};
 
-/// Something that runs kernels.
+/// Something that runs kernels. Its clones share its memory.
 #[derive(Clone)]
-pub struct Device(Arc<Mutex<dyn Driver>>);
+pub struct Device {
+    driver: Arc<Mutex<dyn Driver>>,
+    target: Target,
+}
 
 impl Default for Device {
     fn default() -> Self {
@@ -28,18 +55,41 @@ impl Default for Device {
 }
 
 impl Device {
-    /// The simulator, which runs code for any target.
+    /// A device by name: `sim`, `sim:TARGET`, `hip` or `hip:INDEX`.
+    ///
+    /// ```
+    /// let device = wavelift::runtime::Device::open("sim:gfx942")?;
+    /// assert_eq!(device.target().wave_size(), 64);
+    /// # Ok::<(), wavelift::Error>(())
+    /// ```
+    pub fn open(name: &str) -> Result<Self> {
+        let lowered = name.trim().to_lowercase();
+        match lowered.split_once(':').unwrap_or((&lowered, "")) {
+            ("sim", "") => Ok(Self::simulator()),
+            ("sim", target) => Ok(Self { target: target.parse()?, ..Self::simulator() }),
+            _ => Err(Error::new(format!("there is no device `{name}`"))
+                .with_help("the devices are `sim`, `sim:TARGET`, `hip` and `hip:INDEX`")),
+        }
+    }
+
+    /// The simulator. It runs code for any target, and suggests gfx1100.
     pub fn simulator() -> Self {
         Self::simulator_with(sim::Options::default())
     }
 
     /// The simulator, with other checks or limits.
     pub fn simulator_with(options: sim::Options) -> Self {
-        Self(Arc::new(Mutex::new(Simulator::new(options))))
+        let target = "gfx1100".parse().expect("it is in the table of processors");
+        Self { driver: Arc::new(Mutex::new(Simulator::new(options))), target }
+    }
+
+    /// What to compile for.
+    pub fn target(&self) -> Target {
+        self.target
     }
 
     fn driver(&self) -> MutexGuard<'_, dyn Driver + 'static> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.driver.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Loads the bytes of a code object.
@@ -98,12 +148,22 @@ impl Kernel {
         &self.module.0.kernels[self.index]
     }
 
-    /// Runs it to its end, after checking the shape and the arguments against its metadata.
+    /// Runs it to its end, after checking the shape and the arguments against its metadata, which
+    /// gives their number and sizes and says which are pointers.
+    ///
+    /// The simulator stops at an access outside a buffer, and counts what ran. A GPU does neither.
     pub fn launch(&self, mut launch: Launch, arguments: &[Argument]) -> Result<Statistics> {
+        let kernel = self.description();
+        let packed = arguments::pack(kernel, &self.module.0.device, arguments, &mut launch);
+        self.launch_packed(launch, &packed.map_err(|error| error.in_function(&kernel.name))?)
+    }
+
+    /// As [`Self::launch`], with the arguments laid out as a C structure of them would be.
+    pub fn launch_packed(&self, launch: Launch, arguments: &[u8]) -> Result<Statistics> {
         let (Loaded { device, handle, .. }, kernel) = (&*self.module.0, self.description());
-        let kernarg = arguments::check_shape(kernel, &launch)
-            .and_then(|()| arguments::pack(kernel, device, arguments, &mut launch))
-            .map_err(|error| error.in_function(&kernel.name))?;
-        device.driver().launch(*handle, kernel, launch, kernarg)
+        arguments::check_shape(kernel, &launch)
+            .and_then(|()| arguments::without_padding(kernel, arguments))
+            .and_then(|arguments| device.driver().launch(*handle, kernel, launch, arguments))
+            .map_err(|error| error.in_function(&kernel.name))
     }
 }
