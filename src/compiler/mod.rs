@@ -118,7 +118,7 @@ impl Compiler {
 
         self.linker.start(&self.module);
         // A function must fit within the registers of any kernel that may call it.
-        let mut tightest = Budget { sgprs: u32::MAX, vgprs: u32::MAX };
+        let mut tightest = Budget { sgprs: u32::MAX, vgprs: u32::MAX, waves: 0 };
         for index in 0..self.linkage.functions().len() {
             let id = self.linkage.functions()[index];
             self.compile_function(id, &target, options, &mut tightest, &mut timer).map_err(
@@ -209,10 +209,13 @@ fn budget(
     let budget = Budget {
         sgprs: target.sgprs_for_waves(waves).min(options.max_sgprs.unwrap_or(u32::MAX)),
         vgprs: target.vgprs_for_waves(waves).min(options.max_vgprs.unwrap_or(u32::MAX)),
-        //waves: useful.min(attributes.max_waves.unwrap_or(u32::MAX)).max(waves),
+        waves: useful.min(attributes.max_waves.unwrap_or(u32::MAX)).max(waves),
     };
-    *tightest =
-        Budget { sgprs: tightest.sgprs.min(budget.sgprs), vgprs: tightest.vgprs.min(budget.vgprs) };
+    *tightest = Budget {
+        sgprs: tightest.sgprs.min(budget.sgprs),
+        vgprs: tightest.vgprs.min(budget.vgprs),
+        waves: tightest.waves.max(budget.waves),
+    };
     budget
 }
 

@@ -134,4 +134,6 @@ pub struct Budget {
     pub sgprs: u32,
     /// With a unified file, VGPRs and AGPRs together.
     pub vgprs: u32,
+    /// The most waves that can share a SIMD whatever the registers. Saving more gains nothing.
+    pub waves: u32,
 }

@@ -6,21 +6,21 @@
 //! A run that is taken for part of the time is clobbered there.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use regalloc2::{
     Block, Ctx, Inst, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, RegallocOptions,
     VReg,
 };
 
-use super::file::Starts;
+use super::file::{File, Starts};
 use super::occupancy::Occupancy;
 use super::segments::NONE;
 use crate::{Error, Result};
 
-/// The most intervals in a batch: their ends must fit the bits of a `u64`.
-pub const BATCH: usize = 32;
-const MOST_RUNS: usize = 64;
-const CLASS: RegClass = RegClass::Float;
+/// The most intervals in a group: their ends must fit the bits of a `u64`.
+pub const GROUP: usize = 32;
+const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
 thread_local! {
     /// regalloc2's memory cannot move between threads, as an allocator can.
@@ -34,7 +34,7 @@ pub struct Interval {
     pub end: u32,
 }
 
-/// The runs that a batch may take.
+/// The runs that a group may take.
 #[derive(Clone, Copy)]
 pub struct Window {
     pub first: u32,
@@ -43,143 +43,243 @@ pub struct Window {
     pub starts: Starts,
 }
 
+/// The registers of one file that are on offer to the groups of a batch.
+pub type Offered = [bool; File::MOST_REGISTERS as usize];
+
+/// Intervals of one width that compete for the same runs.
+struct Group {
+    class: RegClass,
+    /// Its part of [`Batch::runs`].
+    runs: Range<usize>,
+    /// Its part of [`Batch::definitions`].
+    intervals: Range<usize>,
+    first_inst: usize,
+    /// Instructions, counted from its first, after one of which each interval is live.
+    stabs: u64,
+}
+
+/// A call of regalloc2 has a high fixed cost, so several groups share one. They follow one another
+/// in the function, and are offered different registers.
 #[derive(Default)]
 pub struct Batch {
-    /// Each start and end, as point, whether it is a start, and interval.
-    events: Vec<u64>,
+    groups: Vec<Group>,
     operands: Vec<Operand>,
-    /// For each instruction, where its operands start; then their number.
-    first_operand: Vec<u32>,
+    /// For each instruction, one past its last operand.
+    operand_ends: Vec<u32>,
     clobbers: Vec<PRegSet>,
-    /// For each instruction, the intervals that are live after it.
-    live: Vec<u32>,
-    /// For each interval, the instructions after which it is live.
-    covers: [u64; BATCH],
-    /// For each interval, the instruction that defines it and the operand's place there.
-    definitions: [(u8, u8); BATCH],
+    /// For each interval, the operand that defines it.
+    definitions: Vec<u32>,
     /// The first register of each run on offer.
     runs: Vec<u32>,
-    intervals: usize,
+    layout: Layout,
+}
+
+/// A group's part of the function: an instruction for each point where an interval starts or ends.
+struct Layout {
+    /// Each start and end, as point, whether it is a start, and interval.
+    events: Vec<u64>,
+    /// For each instruction, the intervals that are live after it.
+    live: [u32; 2 * GROUP],
+    /// For each interval, the instructions after which it is live.
+    covers: [u64; GROUP],
+    /// For each run on offer, the intervals that fit it.
+    fitting: Vec<u32>,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self { events: Vec::new(), live: [0; _], covers: [0; _], fitting: Vec::new() }
+    }
+}
+
+impl Layout {
+    const IS_START: u64 = 1 << 8;
+    const POINT: u32 = 9;
+
+    fn compute(&mut self, intervals: &[Interval]) {
+        self.events.clear();
+        for (index, interval) in (0..).zip(intervals) {
+            self.events.push(u64::from(interval.start) << Self::POINT | Self::IS_START | index);
+            self.events.push(u64::from(interval.end) << Self::POINT | index);
+        }
+        self.events.sort_unstable();
+        let mut live = 0;
+        for (inst, events) in by_point(&self.events).enumerate() {
+            for event in events {
+                let index = usize::from(*event as u8);
+                live ^= 1 << index;
+                match event & Self::IS_START {
+                    0 => self.covers[index] &= !(!0 << inst),
+                    _ => self.covers[index] = !0 << inst,
+                }
+            }
+            self.live[inst] = live;
+        }
+    }
+
+    /// Instructions that lie within each barred interval, and within no allowed one.
+    fn stabs(&self, mut barred: u32, allowed: u32) -> u64 {
+        if barred == 0 {
+            return 0;
+        }
+        let keep = bits(allowed.into()).fold(0, |keep, index| keep | self.covers[index]);
+        let mut stabs = 0;
+        while barred != 0 {
+            // The run is taken somewhere in this interval, and no allowed interval is live there.
+            let inst = (self.covers[barred.trailing_zeros() as usize] & !keep).ilog2();
+            stabs |= 1 << inst;
+            barred &= !self.live[inst as usize];
+        }
+        stabs
+    }
+}
+
+fn by_point(events: &[u64]) -> impl Iterator<Item = &[u64]> {
+    events.chunk_by(|a, b| a >> Layout::POINT == b >> Layout::POINT)
 }
 
 impl Batch {
-    /// Finds a first register, or [`NONE`], for each interval. They come in order of start.
-    pub fn place(
+    pub fn clear(&mut self) {
+        self.groups.clear();
+        self.operands.clear();
+        self.operand_ends.clear();
+        self.clobbers.clear();
+        self.definitions.clear();
+        self.runs.clear();
+    }
+
+    /// Adds a group, whose intervals come in order of start. With `only_if_enough`, it is refused
+    /// unless there is room for all of them.
+    pub fn add(
         &mut self,
         intervals: &[Interval],
         window: Window,
         occupancy: &Occupancy,
-    ) -> Result<[u32; BATCH]> {
-        self.describe(intervals);
-        self.offer(intervals, window, occupancy);
-        let mut registers = [NONE; BATCH];
-        if self.runs.is_empty() {
-            return Ok(registers);
+        offered: &mut Offered,
+        only_if_enough: bool,
+    ) -> bool {
+        self.layout.compute(intervals);
+        let (all, first_run) = (u32::MAX >> (GROUP - intervals.len()), self.runs.len());
+        if !self.offer(intervals, window, occupancy, offered) && only_if_enough {
+            self.runs.truncate(first_run);
+            return false;
         }
-        let mut environment = MachineEnv {
-            preferred_regs_by_class: [PRegSet::empty(); 3],
-            non_preferred_regs_by_class: [PRegSet::empty(); 3],
-            scratch_by_class: [None; 3],
-            fixed_stack_slots: Vec::new(),
-        };
-        environment.preferred_regs_by_class[CLASS as usize] =
-            (0..self.runs.len()).map(|run| PReg::new(run, CLASS)).collect();
-        let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
-        CONTEXT.with_borrow_mut(|context| {
-            let output = regalloc2::run_with_ctx(self, &environment, &options, context)
-                .map_err(|cause| Error::new(format!("regalloc2 failed: {cause}")))?;
-            for (register, &(inst, operand)) in
-                registers.iter_mut().zip(&self.definitions[..self.intervals])
-            {
-                let place = output.inst_allocs(Inst::new(inst.into()))[usize::from(operand)];
-                *register = place.as_reg().map_or(NONE, |run| self.runs[run.hw_enc()]);
-            }
-            Ok(registers)
-        })
-    }
-
-    /// Writes the function: an instruction for each point where an interval starts or ends.
-    fn describe(&mut self, intervals: &[Interval]) {
-        self.intervals = intervals.len();
-        self.events.clear();
-        for (index, interval) in (0..).zip(intervals) {
-            self.events.push(u64::from(interval.start) << 9 | 1 << 8 | index);
-            self.events.push(u64::from(interval.end) << 9 | index);
-        }
-        self.events.sort_unstable();
-        self.operands.clear();
-        self.first_operand.clear();
-        self.live.clear();
-        let mut live = 0;
-        for (inst, events) in self.events.chunk_by(|a, b| a >> 9 == b >> 9).enumerate() {
-            self.first_operand.push(self.operands.len() as u32);
-            for (operand, event) in events.iter().enumerate() {
-                let index = (event & 0xff) as usize;
-                live ^= 1 << index;
-                if event & 1 << 8 != 0 {
-                    self.definitions[index] = (inst as u8, operand as u8);
-                    self.covers[index] = !0 << inst;
-                    self.operands.push(Operand::any_def(VReg::new(index, CLASS)));
+        let class = CLASSES[self.groups.len() % CLASSES.len()];
+        let (first_inst, first_interval) = (self.clobbers.len(), self.definitions.len());
+        self.definitions.resize(first_interval + intervals.len(), 0);
+        for events in by_point(&self.layout.events) {
+            for event in events {
+                let interval = first_interval + usize::from(*event as u8);
+                if event & Layout::IS_START == 0 {
+                    self.operands.push(Operand::any_use(VReg::new(interval, class)));
                 } else {
-                    self.covers[index] &= !(!0 << inst);
-                    self.operands.push(Operand::any_use(VReg::new(index, CLASS)));
+                    self.definitions[interval] = self.operands.len() as u32;
+                    self.operands.push(Operand::any_def(VReg::new(interval, class)));
                 }
             }
-            self.live.push(live);
+            self.operand_ends.push(self.operands.len() as u32);
         }
-        // The return comes last, with no operands.
-        self.first_operand.extend([self.operands.len() as u32; 2]);
-        self.clobbers.clear();
-        self.clobbers.resize(self.live.len() + 1, PRegSet::empty());
+        self.clobbers.resize(self.operand_ends.len(), PRegSet::empty());
+        for (run, &fitting) in self.layout.fitting.iter().enumerate() {
+            offered[self.runs[first_run + run] as usize..][..window.dwords as usize].fill(true);
+            for inst in bits(self.layout.stabs(all & !fitting, fitting)) {
+                self.clobbers[first_inst + inst].add(PReg::new(run, class));
+            }
+        }
+        let (runs, intervals) =
+            (first_run..self.runs.len(), first_interval..self.definitions.len());
+        self.groups.push(Group {
+            class,
+            runs,
+            intervals,
+            first_inst,
+            stabs: self.layout.stabs(all, 0),
+        });
+        true
     }
 
     /// Offers runs from the bottom of the window up, and no more than are enough: regalloc2 spreads
-    /// its choices over all that it is given.
-    fn offer(&mut self, intervals: &[Interval], window: Window, occupancy: &Occupancy) {
-        self.runs.clear();
+    /// its choices over all that it is given. Returns whether they are enough.
+    fn offer(
+        &mut self,
+        intervals: &[Interval],
+        window: Window,
+        occupancy: &Occupancy,
+        offered: &Offered,
+    ) -> bool {
+        self.layout.fitting.clear();
         let last_end = intervals.iter().fold(0, |end, interval| interval.end.max(end));
-        let all = u32::MAX >> (BATCH - intervals.len());
-        let mut unserved = all;
+        let mut unserved = u32::MAX >> (GROUP - intervals.len());
         let mut register = window.first;
-        while register + window.dwords <= window.end && unserved != 0 && self.runs.len() < MOST_RUNS
-        {
-            if !window.starts.allows(register) {
+        while register + window.dwords <= window.end && unserved != 0 {
+            if !window.starts.allows(register)
+                || offered[register as usize..][..window.dwords as usize].contains(&true)
+            {
                 register += 1;
                 continue;
             }
             let fitting = fitting(intervals, last_end, occupancy, register, window.dwords);
             if fitting & unserved != 0 {
                 let mut served = 0;
-                for index in bits(fitting & unserved) {
-                    if served & self.covers[index] == 0 {
-                        served |= self.covers[index];
+                for index in bits((fitting & unserved).into()) {
+                    if served & self.layout.covers[index] == 0 {
+                        served |= self.layout.covers[index];
                         unserved &= !(1 << index);
                     }
                 }
-                self.bar(all & !fitting, fitting);
+                self.layout.fitting.push(fitting);
                 self.runs.push(register);
             }
             register += window.dwords;
         }
+        unserved == 0
     }
 
-    /// Clobbers the next run within each barred interval, and within no allowed one.
-    fn bar(&mut self, mut barred: u32, allowed: u32) {
-        if barred == 0 {
-            return;
+    /// Gives a first register, or [`NONE`], for each interval in the order that they were added.
+    pub fn place(&mut self, registers: &mut Vec<u32>) -> Result<()> {
+        registers.clear();
+        if self.runs.is_empty() {
+            registers.resize(self.definitions.len(), NONE);
+            return Ok(());
         }
-        let keep = bits(allowed).fold(0, |keep, index| keep | self.covers[index]);
-        while barred != 0 {
-            let index = barred.trailing_zeros() as usize;
-            // The run is taken somewhere in this interval, and no allowed interval is live there.
-            let inst = (self.covers[index] & !keep).ilog2() as usize;
-            self.clobbers[inst].add(PReg::new(self.runs.len(), CLASS));
-            barred &= !self.live[inst];
+        let mut counts = [0; CLASSES.len()];
+        for group in &self.groups {
+            counts[group.class as usize] = group.runs.len().max(counts[group.class as usize]);
         }
+        let run_set = |runs: Range<usize>, class| runs.map(|run| PReg::new(run, class)).collect();
+        for group in &self.groups {
+            let missing = run_set(group.runs.len()..counts[group.class as usize], group.class);
+            bits(group.stabs)
+                .for_each(|inst| self.clobbers[group.first_inst + inst].union_from(missing));
+        }
+        // The return comes last, with no operands.
+        self.operand_ends.push(self.operands.len() as u32);
+        self.clobbers.push(PRegSet::empty());
+        let environment = MachineEnv {
+            preferred_regs_by_class: CLASSES.map(|class| run_set(0..counts[class as usize], class)),
+            non_preferred_regs_by_class: [PRegSet::empty(); 3],
+            scratch_by_class: [None; 3],
+            fixed_stack_slots: Vec::new(),
+        };
+        let options = RegallocOptions { validate_ssa: cfg!(test), ..RegallocOptions::default() };
+        CONTEXT.with_borrow_mut(|context| {
+            let output = regalloc2::run_with_ctx(self, &environment, &options, context)
+                .map_err(|cause| Error::new(format!("regalloc2 failed: {cause}")))?;
+            for group in &self.groups {
+                let runs = &self.runs[group.runs.clone()];
+                registers.extend(self.definitions[group.intervals.clone()].iter().map(
+                    |&operand| {
+                        let run = output.allocs[operand as usize].as_reg();
+                        run.and_then(|run| runs.get(run.hw_enc()).copied()).unwrap_or(NONE)
+                    },
+                ));
+            }
+            Ok(())
+        })
     }
 }
 
-fn bits(mut set: u32) -> impl Iterator<Item = usize> {
+fn bits(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);
@@ -255,17 +355,19 @@ impl regalloc2::Function for Batch {
         &[]
     }
 
+    #[inline]
     fn inst_operands(&self, inst: Inst) -> &[Operand] {
-        let first = &self.first_operand[inst.index()..];
-        &self.operands[first[0] as usize..first[1] as usize]
+        let start = inst.index().checked_sub(1).map_or(0, |previous| self.operand_ends[previous]);
+        &self.operands[start as usize..self.operand_ends[inst.index()] as usize]
     }
 
+    #[inline]
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
         self.clobbers[inst.index()]
     }
 
     fn num_vregs(&self) -> usize {
-        self.intervals
+        self.definitions.len()
     }
 
     fn spillslot_size(&self, _: RegClass) -> usize {

@@ -14,32 +14,46 @@ pub const FRAME_ALIGNMENT: u32 = 16;
 /// The registers that are live across each call.
 #[derive(Default)]
 pub struct Saves {
+    /// The call's number, the file, the web and the dword of it.
+    crossings: Vec<(u32, File, u32, u32)>,
     /// The call's number, the file and the register, in that order.
     entries: Vec<(u32, File, u32)>,
+    /// For each file, the most registers that one call saves.
+    pub most: [u32; 3],
 }
 
 impl Saves {
-    pub fn clear(&mut self) {
-        self.entries.clear();
-    }
-
-    /// Adds the registers of one file, and returns the most that one call needs.
-    pub fn add(&mut self, file: File, webs: &Webs, registers: &[u32], liveness: &Liveness) -> u32 {
+    pub fn find(&mut self, webs: &Webs, liveness: &Liveness) {
+        self.crossings.clear();
+        self.most = [0; 3];
         let calls = &liveness.wishes.calls;
         if calls.is_empty() {
-            return 0;
+            return;
         }
-        for (index, _) in webs.webs.iter().enumerate().filter(|(_, web)| web.file == file) {
+        for (index, web) in webs.webs.iter().enumerate() {
             for span in webs.spans(index) {
                 let first = calls.partition_point(|&call| call < span.start);
                 let crossed = (first..calls.len()).take_while(|&call| calls[call] + 1 < span.end);
-                self.entries
-                    .extend(crossed.map(|call| (call as u32, file, registers[index] + span.dword)));
+                self.crossings
+                    .extend(crossed.map(|call| (call as u32, web.file, index as u32, span.dword)));
             }
         }
+        self.crossings.sort_unstable();
+        for group in self.crossings.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let most = &mut self.most[group[0].1 as usize];
+            *most = (group.len() as u32).max(*most);
+        }
+    }
+
+    /// Learns where the webs were placed.
+    pub fn resolve(&mut self, registers: &[u32]) {
+        self.entries.clear();
+        self.entries.extend(
+            self.crossings
+                .iter()
+                .map(|&(call, file, web, dword)| (call, file, registers[web as usize] + dword)),
+        );
         self.entries.sort_unstable();
-        let groups = self.entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
-        groups.filter(|group| group[0].1 == file).map(<[_]>::len).max().unwrap_or(0) as u32
     }
 
     fn of(&self, call: u32) -> &[(u32, File, u32)] {

@@ -3,8 +3,9 @@
 use crate::isa::{Kind, Operand, sgpr};
 
 /// A set of registers that is allocated as one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum File {
+    #[default]
     Scalar,
     Vector,
     Accumulator,

@@ -1,8 +1,8 @@
 //! Carries a cell's liveness across blocks: SGPRs along the wave's edges, VGPRs along a lane's.
 
-use super::graph::Graphs;
+use super::graph::{Graphs, Predecessors};
 use super::liveness::{Writes, block_points};
-use super::segments::{NONE, Segments};
+use super::segments::{List, NONE, Segments};
 use crate::machine::code::Code;
 
 /// A value that spans more blocks than this is taken to be live in all of them. That keeps the
@@ -45,11 +45,16 @@ impl Flow {
         is_scalar: bool,
         trampling: &[u32],
     ) {
+        let graph = if is_scalar { &self.graphs.wave } else { &self.graphs.lane };
+        let trampling = if is_scalar { &[] } else { trampling };
+        // Whether every read sees the one write, as in SSA form.
+        let mut has_one_value = !writes.several && segments.cells[cell].head == writes.first;
+        if has_one_value && trampling.is_empty() && self.stretch(code, graph, segments, cell) {
+            return;
+        }
         // No path from a write reaches a block before `floor`: the cell is undefined there.
         let written_in = segments.arena.get(writes.first as usize).map(|write| write.block);
         let floor = written_in.map_or(NONE, |block| self.graphs.outer_loop[block as usize].start);
-        // Whether every read sees the one write, as in SSA form.
-        let mut has_one_value = !writes.several && segments.cells[cell].head == writes.first;
 
         let (mut index, mut last_block) = (segments.cells[cell].head, 0);
         while let Some(segment) = segments.arena.get_mut(index as usize) {
@@ -70,8 +75,6 @@ impl Flow {
             return self.cover(code, segments, cell, floor, last_block, writes.first);
         }
 
-        let graph = if is_scalar { &self.graphs.wave } else { &self.graphs.lane };
-        let trampling = if is_scalar { &[] } else { trampling };
         while let Some(block) = self.worklist.pop() {
             has_one_value &= block != 0;
             for &from in graph.of(block) {
@@ -103,6 +106,33 @@ impl Flow {
             let (start, end) = block_points(code, block);
             segments.fill(cell, start, end);
         }
+    }
+
+    /// The usual case needs no walk: a value that is live all the way from its write to its last
+    /// read, or to the end of the loops around that.
+    #[inline]
+    fn stretch(
+        &self,
+        code: &Code,
+        graph: &Predecessors,
+        segments: &mut Segments,
+        cell: usize,
+    ) -> bool {
+        let List { head, finger } = segments.cells[cell];
+        let (first, last) = (segments.arena[head as usize], segments.arena[finger as usize]);
+        let loops_end = self.graphs.end_of_loops_entered(first.block, last.block);
+        if !graph.is_funnel(first.block, last.block, loops_end.unwrap_or(last.block + 1)) {
+            return false;
+        }
+        let mut index = first.next;
+        while let Some(read) = segments.arena.get_mut(index as usize) {
+            (read.value, index) = (head, read.next);
+        }
+        let whole = &mut segments.arena[head as usize];
+        whole.end = loops_end.map_or(last.end, |end| block_points(code, end - 1).1);
+        whole.next = NONE;
+        segments.cells[cell].finger = NONE;
+        true
     }
 
     /// Links in the blocks that the cell lives through, and joins the segments that touch.

@@ -12,6 +12,11 @@ pub struct Predecessors {
     edges: Vec<(u32, u32)>,
     starts: Vec<u32>,
     blocks: Vec<u32>,
+    /// For each block, the first from which all up to it lead to it, or lead nowhere.
+    funnel_start: Vec<u32>,
+    /// For each block, the first after it that can be entered from before it.
+    bypassed_at: Vec<u32>,
+    has_successor: Vec<bool>,
 }
 
 impl Predecessors {
@@ -31,6 +36,45 @@ impl Predecessors {
             self.starts[to as usize] -= 1;
             self.blocks[self.starts[to as usize] as usize] = from;
         }
+        self.find_funnels(block_count as u32);
+    }
+
+    fn find_funnels(&mut self, count: u32) {
+        self.has_successor.clear();
+        self.has_successor.resize(count as usize, false);
+        self.edges.iter().for_each(|&(_, from)| self.has_successor[from as usize] = true);
+        self.funnel_start.clear();
+        for block in 0..count {
+            // Predecessors are listed from the last to the first.
+            let mut earlier = self.of(block).iter().copied().peekable();
+            let mut start = block;
+            while let Some(previous) = start.checked_sub(1) {
+                while earlier.next_if(|&from| from > previous).is_some() {}
+                start = match earlier.peek() {
+                    Some(&from) if from == previous => self.funnel_start[previous as usize],
+                    Some(_) if !self.has_successor[previous as usize] && block - previous < 8 => {
+                        previous
+                    }
+                    _ => break,
+                };
+            }
+            self.funnel_start.push(start);
+        }
+        self.bypassed_at.resize(count as usize, 0);
+        for block in (0..count).rev() {
+            let mut next = block + 1;
+            while next < count && self.of(next).last().is_none_or(|&from| from >= block) {
+                next = self.bypassed_at[next as usize];
+            }
+            self.bypassed_at[block as usize] = next;
+        }
+    }
+
+    /// Whether all blocks from `first` to `last` lead to `last`, and those up to `end` can only be
+    /// reached through `first`.
+    #[inline]
+    pub fn is_funnel(&self, first: u32, last: u32, end: u32) -> bool {
+        self.funnel_start[last as usize] <= first && end <= self.bypassed_at[first as usize]
     }
 
     #[inline]
@@ -50,7 +94,8 @@ pub struct Graphs {
     loop_end: Vec<u32>,
     /// For each lane edge, the blocks that may run while the lanes that took it wait.
     waits: Vec<[Range<u32>; 2]>,
-    open_loops: Vec<u32>,
+    /// For each block, the header of the innermost loop around it, not counting one that it heads.
+    parent_loop: Vec<u32>,
 }
 
 fn wave_successors(code: &Code, block: usize) -> impl Iterator<Item = u32> {
@@ -88,28 +133,48 @@ impl Graphs {
                 self.loop_end[to as usize] = self.loop_end[to as usize].max(from + 1);
             }
         }
+        // Where loops overlap without nesting, the earlier one is taken to hold the later.
+        for header in (0..count).rev() {
+            let mut block = header as u32 + 1;
+            while block < self.loop_end[header] {
+                block = self.loop_end[block as usize].max(block + 1);
+                self.loop_end[header] = self.loop_end[header].max(block);
+            }
+        }
         self.outer_loop.clear();
         while self.outer_loop.len() < count {
             let start = self.outer_loop.len() as u32;
-            let (mut block, mut end) = (start, start + 1);
-            while block < end {
-                end = end.max(self.loop_end[block as usize]);
-                block += 1;
-            }
+            let end = self.loop_end[start as usize].max(start + 1);
             self.outer_loop.resize(end as usize, start..end);
         }
+        self.parent_loop.clear();
+        for block in 0..count as u32 {
+            let around = |header: &u32| self.loop_end[*header as usize] > block;
+            let parent =
+                block.checked_sub(1).and_then(|previous| self.loops_around(previous).find(around));
+            self.parent_loop.push(parent.unwrap_or(NO_BLOCK));
+        }
+    }
+
+    /// The headers of the loops around a block, from the inside out.
+    fn loops_around(&self, block: u32) -> impl Iterator<Item = u32> {
+        let parent = |&at: &u32| Some(self.parent_loop[at as usize]).filter(|&at| at != NO_BLOCK);
+        std::iter::successors(Some(block), parent)
+            .skip(usize::from(self.loop_end[block as usize] == 0))
+    }
+
+    /// One past the end of the loops around `last` that start after `first`, if there are any.
+    #[inline]
+    pub fn end_of_loops_entered(&self, first: u32, last: u32) -> Option<u32> {
+        let entered = self.loops_around(last).take_while(|&header| header > first);
+        entered.map(|header| self.loop_end[header as usize]).max()
     }
 
     /// Prepares [`Self::waits`].
     pub fn find_waits(&mut self, code: &Code) {
         self.waits.clear();
-        self.open_loops.clear();
         for (index, block) in code.blocks.iter().enumerate() {
             let from = index as u32;
-            while self.open_loops.pop_if(|&mut at| self.loop_end[at as usize] <= from).is_some() {}
-            if self.loop_end[index] != 0 {
-                self.open_loops.push(from);
-            }
             let tail = code.block_insts(index).iter().rev();
             let parts_lanes = tail
                 .take_while(|inst| !inst.operands.iter().any(|operand| operand.is_vector()))
@@ -117,21 +182,22 @@ impl Graphs {
                     code.block_insts(index).iter().filter(|inst| inst.op.format() == Format::Vopc),
                 )
                 .any(writes_exec);
-            self.waits.push(block.lane_successors.map(|to| {
+            let waits = block.lane_successors.map(|to| {
                 let wave_follows = !parts_lanes && wave_successors(code, index).any(|b| b == to);
                 if to == NO_BLOCK || wave_follows {
                     return 0..0;
                 }
                 // Lanes that leave a loop wait through all of it; those that go round again wait
                 // for its end.
-                let is_left = |&&header: &&u32| match to <= from {
+                let is_left = |&header: &u32| match to <= from {
                     true => header > to,
                     false => self.loop_end[header as usize] <= to,
                 };
-                let left = self.open_loops.iter().rev().take_while(is_left).last();
+                let left = self.loops_around(from).take_while(is_left).last();
                 let end = if to <= from { self.loop_end[to as usize] } else { to };
-                left.map_or(from + 1, |&header| header)..end
-            }));
+                left.unwrap_or(from + 1)..end
+            });
+            self.waits.push(waits);
         }
     }
 

@@ -166,28 +166,22 @@ impl Liveness {
 
     /// Counts the vector and the scalar dwords that are live at the end of each block.
     pub fn count_leaving(&self, code: &Code, counts: &mut Vec<[i32; 2]>) {
+        // First the changes for each pair of points, by the later point of the pair.
         counts.clear();
-        counts.resize(code.blocks.len() + 1, [0; 2]);
-        let ends_by = |point| {
-            let (mut low, mut high) = (0, code.blocks.len());
-            while low < high {
-                let middle = low.midpoint(high);
-                if block_points(code, middle as u32).1 <= point {
-                    low = middle + 1
-                } else {
-                    high = middle
-                }
-            }
-            low
-        };
+        counts.resize(self.points as usize / 2 + 1, [0; 2]);
         for &(cell, is_scalar) in &self.exposed {
             for segment in self.segments.iter(cell as usize) {
-                counts[ends_by(segment.start)][usize::from(is_scalar)] += 1;
-                counts[ends_by(segment.end)][usize::from(is_scalar)] -= 1;
+                counts[segment.start as usize / 2][usize::from(is_scalar)] += 1;
+                counts[segment.end as usize / 2][usize::from(is_scalar)] -= 1;
             }
         }
-        for block in 1..counts.len() {
-            counts[block] = [0, 1].map(|file| counts[block - 1][file] + counts[block][file]);
+        let mut live = [0; 2];
+        for block in 0..code.blocks.len() {
+            let (start, end) = block_points(code, block as u32);
+            for change in &counts[start as usize / 2..end as usize / 2] {
+                live = [live[0] + change[0], live[1] + change[1]];
+            }
+            counts[block] = live;
         }
     }
 

@@ -14,6 +14,7 @@ mod graph;
 mod liveness;
 mod moves;
 mod occupancy;
+mod packing;
 #[cfg(test)]
 pub(super) mod random;
 mod reload;
@@ -24,11 +25,12 @@ mod spill;
 mod tests;
 mod webs;
 
-use assign::{Assignment, Room, Usage};
+use assign::Assignment;
 use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
 use file::File;
 pub(super) use liveness::Liveness;
 use moves::{Mover, Paging, Reserves};
+use packing::{Room, Usage};
 use rewrite::Rewriter;
 use spill::Spiller;
 use webs::Webs;
@@ -67,16 +69,6 @@ pub enum Outcome {
     NeedsScratch,
 }
 
-/// How one file has fared.
-#[derive(Clone, Copy, Default)]
-struct Progress {
-    usage: Usage,
-    /// The most registers that one call must save.
-    saved_by_calls: u32,
-    /// How far below its size the pressure must be brought, since webs never pack perfectly.
-    margin: u32,
-}
-
 /// The allocator's memory, kept from one function to the next.
 #[derive(Default)]
 pub struct Allocator {
@@ -86,7 +78,9 @@ pub struct Allocator {
     spiller: Spiller,
     saves: Saves,
     rewriter: Rewriter,
-    files: [Progress; 3],
+    usages: [Usage; 3],
+    /// How far below its size each file's pressure must be brought: webs never pack perfectly.
+    margins: [u32; 3],
     /// How many lane slots may stay in VGPRs.
     resident_lanes: u32,
     spare_insts: Vec<Inst>,
@@ -96,13 +90,12 @@ impl Allocator {
     /// Replaces virtual registers with physical ones.
     pub fn run(&mut self, code: &mut Code, target: &Target, budget: Budget) -> Result<Outcome> {
         self.spiller.reset();
-        self.files = Default::default();
+        self.margins = [0; 3];
         self.resident_lanes = (budget.vgprs.min(File::MOST_REGISTERS) / 8) * target.wave_size();
         loop {
             self.liveness.compute(code, target);
             self.webs.build(code, &mut self.liveness, target);
-            self.assignment.reset(&self.webs);
-            self.saves.clear();
+            self.saves.find(&self.webs, &self.liveness);
             let Some(room) = self.first_overfull(code, target, budget)? else {
                 return Ok(self.finish(code, target));
             };
@@ -123,36 +116,32 @@ impl Allocator {
         checker::check(code, target, |code| self.run(code, target, budget))
     }
 
-    /// Assigns the files in turn, up to the first whose webs do not fit.
+    /// Places all webs, or finds the first file that cannot hold its own.
     fn first_overfull(
         &mut self,
         code: &Code,
         target: &Target,
         budget: Budget,
     ) -> Result<Option<Room>> {
-        for file in File::ALL {
-            if file == File::Accumulator && !self.has_accumulators() {
-                self.files[file as usize] = Progress::default();
-                break;
-            }
+        let mut rooms: [Room; 3] = Default::default();
+        let files = &File::ALL[..if self.has_accumulators() { 3 } else { 2 }];
+        for (room, &file) in rooms.iter_mut().zip(files) {
             let registers = self.registers(file, code, target, budget);
             let pressure = registers.start
                 + self.spiller.pressure(&self.webs, &self.liveness, file, registers.start);
             let harmless = facts::harmless(file, pressure, target).min(registers.end);
-            let room = Room { file, registers, harmless, mask_dwords: target.mask_dwords() };
+            *room = Room { file, registers, pressure, harmless, mask_dwords: target.mask_dwords() };
             if pressure > room.registers.end {
-                return Ok(Some(room));
+                return Ok(Some(room.clone()));
             }
-            let progress = &mut self.files[file as usize];
-            progress.usage = self.assignment.assign(&self.webs, &self.liveness, &room)?;
-            if !progress.usage.fits {
-                progress.margin = (2 * progress.margin).max(room.registers.end - pressure + 1);
-                return Ok(Some(room));
-            }
-            progress.saved_by_calls =
-                self.saves.add(file, &self.webs, &self.assignment.registers, &self.liveness);
         }
-        Ok(None)
+        self.usages = self.assignment.assign(&self.webs, &self.liveness, &rooms[..files.len()])?;
+        let room = rooms.into_iter().zip(self.usages).find(|(_, usage)| usage.overflows);
+        Ok(room.map(|(room, _)| {
+            let margin = &mut self.margins[room.file as usize];
+            *margin = (2 * *margin).max(room.registers.end - room.pressure + 1);
+            room
+        }))
     }
 
     fn has_accumulators(&self) -> bool {
@@ -167,7 +156,7 @@ impl Allocator {
 
     /// How many VGPRs it takes to hold the spilled and saved SGPRs.
     fn lane_vgprs(&self, target: &Target) -> u32 {
-        let lanes = self.spiller.lanes + self.files[File::Scalar as usize].saved_by_calls;
+        let lanes = self.spiller.lanes + self.saves.most[File::Scalar as usize];
         (lanes - self.paged_lanes()).div_ceil(target.wave_size())
             + u32::from(self.paged_lanes() != 0)
     }
@@ -218,7 +207,8 @@ impl Allocator {
         let file = room.file;
         let to_accumulators = file == File::Vector
             && !self.registers(File::Accumulator, code, target, budget).is_empty();
-        let limit = (room.registers.len() as u32).saturating_sub(self.files[file as usize].margin);
+        let limit = (room.registers.len() as u32).saturating_sub(self.margins[file as usize]);
+        self.spiller.pressure(&self.webs, &self.liveness, file, room.registers.start);
         if !self.spiller.choose(code, &self.webs, file, limit, to_accumulators.then_some(target))
             && !self.spiller.choose_all(&self.webs, file)
         {
@@ -233,15 +223,14 @@ impl Allocator {
 
     /// Lays out the frame and writes the final instructions.
     fn finish(&mut self, code: &mut Code, target: &Target) -> Outcome {
-        let [scalar, vector, accumulator] = self.files;
+        let [scalar, vector, accumulator] = self.usages;
         let has_calls = !self.liveness.wishes.calls.is_empty();
         let lane_vgprs = self.lane_vgprs(target);
-        let sgprs =
-            scalar.usage.top.max(if has_calls { convention::RETURN_ADDRESS + 2 } else { 0 });
+        let sgprs = scalar.top.max(if has_calls { convention::RETURN_ADDRESS + 2 } else { 0 });
         let reserves = Reserves {
             sgpr_pair: sgprs.next_multiple_of(2),
-            lane_vgprs: vector.usage.top,
-            vgpr: vector.usage.top + lane_vgprs,
+            lane_vgprs: vector.top,
+            vgpr: vector.top + lane_vgprs,
             slots: code.frame.size.next_multiple_of(4),
             paging: Paging {
                 first_lane: self.resident_lanes,
@@ -258,7 +247,9 @@ impl Allocator {
             let results = self.liveness.wishes.whole_wave_results.iter().copied();
             self.rewriter.keep_for_caller(lanes.chain(results));
         }
-        let saved = vector.saved_by_calls + accumulator.saved_by_calls + lane_vgprs;
+        self.saves.resolve(&self.assignment.registers);
+        let [_, saved_vgprs, saved_agprs] = self.saves.most;
+        let saved = saved_vgprs + saved_agprs + lane_vgprs;
         let area = SaveArea {
             lane: self.spiller.lanes,
             slot: spill_slots,
@@ -284,16 +275,12 @@ impl Allocator {
             sgprs: if used_spare_sgprs { reserves.sgpr_pair + self.spare_sgprs() } else { sgprs },
             spare_sgprs: reserves.sgpr_pair,
             vgprs: reserves.vgpr + self.vgprs_for_moves(target),
-            agprs: accumulator.usage.top,
-            uses_vcc: scalar.usage.uses_vcc,
+            agprs: accumulator.top,
+            uses_vcc: scalar.uses_vcc,
             spilled_sgprs: self.spiller.lanes,
             spilled_vgprs: self.spiller.scratch_dwords,
-            webs: self.files.iter().map(|file| file.usage.free_webs).sum(),
-            webs_placed_by_regalloc2: self
-                .files
-                .iter()
-                .map(|file| file.usage.placed_by_regalloc2)
-                .sum(),
+            webs: self.usages.iter().map(|file| file.free_webs).sum(),
+            webs_placed_by_regalloc2: self.usages.iter().map(|file| file.placed_by_regalloc2).sum(),
         };
         std::mem::swap(&mut code.insts, &mut self.spare_insts);
         Outcome::Done(allocation)

@@ -1,5 +1,7 @@
 //! Which points each physical register of one file is taken at.
 
+use std::ops::Range;
+
 use super::webs::Span;
 
 /// One bit for each register and point. A row holds 64 points of every register, so that a search
@@ -43,6 +45,16 @@ impl Occupancy {
             (row, wanted) = (row + 1, !0);
         }
         end
+    }
+
+    /// The first register from which a web would find the start of this span free.
+    #[inline]
+    pub fn first_candidate(&self, registers: Range<u32>, span: &Span) -> Option<u32> {
+        let row = span.start as usize / 64 * self.registers + span.dword as usize;
+        let length = (span.end - span.start).min(64);
+        let wanted = !0u64 >> (64 - length) << (span.start % 64);
+        let words = self.words.get(row + registers.start as usize..row + registers.end as usize)?;
+        words.iter().position(|word| word & wanted == 0).map(|index| registers.start + index as u32)
     }
 
     /// Whether a web can start at `register`, dword by dword.

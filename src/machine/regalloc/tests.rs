@@ -4,7 +4,7 @@ use crate::machine::code::{Block, NO_BLOCK};
 
 const TARGETS: [&str; 9] =
     ["gfx700", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx1201"];
-const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256 };
+const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20 };
 
 fn done(outcome: Result<Outcome>) -> Allocation {
     match outcome {
@@ -54,7 +54,8 @@ fn random_code_with_room_to_spare() {
 
 #[test]
 fn random_code_under_tiny_budgets() {
-    let budget = |seed| Budget { sgprs: 22 + seed as u32 % 7, vgprs: 32 + seed as u32 % 5 };
+    let budget =
+        |seed| Budget { sgprs: 22 + seed as u32 % 7, vgprs: 32 + seed as u32 % 5, ..ROOMY };
     let allocations = check_random(100..190, 60, budget);
     assert!(allocations.iter().filter(|allocation| allocation.spilled_sgprs != 0).count() > 40);
     assert!(allocations.iter().filter(|allocation| allocation.spilled_vgprs != 0).count() > 20);
@@ -121,7 +122,7 @@ fn more_scalars_than_there_are_lanes() {
         let compare =
             |value: &Operand| Inst::new(Op::SCmpLgU32, &[value.slice(0, 1), value.slice(7, 1)]);
         code.insts.extend(values.iter().map(compare));
-        let (target, budget) = (name.parse().unwrap(), Budget { sgprs: 40, vgprs: 8 });
+        let (target, budget) = (name.parse().unwrap(), Budget { sgprs: 40, vgprs: 8, ..ROOMY });
         let allocation =
             done(Allocator::default().run_checked(&mut one_block(code), &target, budget));
         assert!(
@@ -133,7 +134,7 @@ fn more_scalars_than_there_are_lanes() {
 #[test]
 fn the_checker_sees_damage() {
     let target: Target = "gfx1100".parse().unwrap();
-    let budget = Budget { sgprs: 24, vgprs: 32 };
+    let budget = Budget { sgprs: 24, vgprs: 32, ..ROOMY };
     let (mut tried, mut caught) = (0, 0);
     for seed in 0..60 {
         let mut code = random::function(seed, 20, &target);

@@ -93,6 +93,7 @@ impl Scheduler {
     fn choose_limit(&mut self, code: &Code, target: &Target, budget: Budget) -> Pressure {
         let limit_for = |peak: Pressure| {
             let waves = target.waves_with_vgprs(with_margin(peak[VECTOR].max(0) as u32));
+            let waves = waves.min(budget.waves);
             let vgprs = target.vgprs_for_waves(waves).min(budget.vgprs);
             // Past 256, each further register is an AGPR that costs moves.
             let vgprs = vgprs.min(target.addressable_vgprs());

@@ -6,7 +6,7 @@ use crate::isa::{Alias, Flags, Kind, Op, Operand, sgpr};
 use crate::machine::code::{Block, NO_BLOCK};
 use crate::machine::regalloc::{Allocator, Outcome, random};
 
-const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256 };
+const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20 };
 
 fn hash(value: impl Hash) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(value)
@@ -45,7 +45,7 @@ fn random_code_keeps_its_meaning() {
     let (mut scheduler, mut moved) = (Scheduler::default(), 0);
     for seed in 0..120 {
         let target: Target = ["gfx803", "gfx942", "gfx1100"][seed as usize % 3].parse().unwrap();
-        let budget = if seed % 2 == 0 { ROOMY } else { Budget { sgprs: 30, vgprs: 32 } };
+        let budget = if seed % 2 == 0 { ROOMY } else { Budget { sgprs: 30, vgprs: 32, ..ROOMY } };
         let mut code = random::function(seed, 80, &target);
         (0..).zip(&mut code.insts).for_each(|(number, inst)| inst.location = number);
         let before = code.clone();
