@@ -6,7 +6,7 @@ mod reduce;
 
 use arbitrary::Unstructured;
 
-pub use self::check::{Checker, Failure, Stage};
+pub use self::check::{Checker, Failure, Stage, capture_panics};
 pub use self::generate::generate;
 use crate::Target;
 use crate::ir::{FuncRef, Module, Opcode, Type, Value};

@@ -7,6 +7,7 @@ use crate::ir::{
     Access, AddressSpace, BufferAccess, Combine, Function, FunctionKind, IntCC, Opcode, Ordering,
     Scope, Type, Value,
 };
+use crate::lower::has_atomic;
 
 /// What an atomic instruction does to the value in memory.
 #[derive(Clone, Copy)]
@@ -25,10 +26,6 @@ impl Update {
             }
         }
     }
-}
-
-fn has_atomic(op: Combine, ty: Type, _: AddressSpace, _: Access, _: &Target) -> bool {
-    ty.is_int() && op != Combine::Nand && (op as u32) <= Combine::Dec as u32
 }
 
 /// Flat atomics of 64 bits do not reach private memory.

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use wavelift::coverage::{self, RULES};
-use wavelift::fuzz::{Checker, Program, Stage};
+use wavelift::fuzz::{Checker, Program, Stage, capture_panics};
 use wavelift::ir::Opcode;
 use wavelift::target::PROCESSORS;
 use wavelift::{Error, Target};
@@ -153,8 +153,7 @@ pub fn main(args: &Args) -> Outcome {
         std::fs::create_dir_all(folder)
             .map_err(|error| Error::new(format!("cannot make `{}`: {error}", folder.display())))?;
     }
-    // A panic is reported as a failure, and recurs many times while that is reduced.
-    std::panic::set_hook(Box::new(|_| {}));
+    capture_panics();
     let numbers = (args.seed..args.seed.saturating_add(args.programs)).into_par_iter();
     numbers.try_for_each_init(Checker::default, |checker, number| campaign.run(checker, number))?;
     campaign.bar.finish_and_clear();
