@@ -1,10 +1,8 @@
-//! The cycle model: one wave alone, issuing in order.
+//! The cycle model: one wave alone, issuing in order. `docs/simulator.md` describes it.
 
-use super::check::rdna::depctr;
 use super::registers::REGISTERS;
 use super::step::{Step, Traits, Unit};
-use crate::descriptor::bits;
-use crate::isa::Op;
+use crate::isa::{Delay, DelayAlu, Depctr, Op};
 
 /// One wave's place in time.
 pub struct Clock {
@@ -12,14 +10,38 @@ pub struct Clock {
     pub now: u64,
     /// When each register's latest ALU result arrives.
     ready: [u64; REGISTERS],
-    /// When the matrix unit takes another instruction.
+    /// When the matrix unit, LDS and the vector cache each take more work.
     matrix_free: u64,
-    /// When recent ordinary and transcendental vector instructions end, the latest first.
-    valu_ends: [u64; 4],
-    trans_ends: [u64; 3],
+    lds_free: u64,
+    cache_free: u64,
+    /// When recent ordinary and transcendental vector instructions end.
+    ordinary: Recent,
+    transcendental: Recent,
+    /// When the last result arrives from the vector unit, and the last scalar one from each unit.
+    valu_end: u64,
+    valu_scalar_end: u64,
     salu_end: u64,
     /// The second half of an `s_delay_alu`: instructions to let pass, and what to wait for then.
-    delayed: Option<(u32, u32)>,
+    delayed: Option<(u8, Delay)>,
+}
+
+/// The last four times that were pushed.
+#[derive(Default)]
+struct Recent {
+    ends: [u64; 4],
+    next: usize,
+}
+
+impl Recent {
+    fn push(&mut self, end: u64) {
+        self.ends[self.next % 4] = end;
+        self.next = self.next.wrapping_add(1);
+    }
+
+    /// The latest is 1 back.
+    fn back(&self, count: u8) -> u64 {
+        self.ends[self.next.wrapping_sub(count.into()) % 4]
+    }
 }
 
 impl Default for Clock {
@@ -28,8 +50,12 @@ impl Default for Clock {
             now: 0,
             ready: [0; REGISTERS],
             matrix_free: 0,
-            valu_ends: [0; 4],
-            trans_ends: [0; 3],
+            lds_free: 0,
+            cache_free: 0,
+            ordinary: Recent::default(),
+            transcendental: Recent::default(),
+            valu_end: 0,
+            valu_scalar_end: 0,
             salu_end: 0,
             delayed: None,
         }
@@ -43,46 +69,34 @@ impl Clock {
 
     /// When the last ALU result has arrived.
     pub fn drained(&self) -> u64 {
-        self.valu_ends
-            .iter()
-            .chain(&self.trans_ends)
-            .fold(self.now.max(self.salu_end), |a, &b| a.max(b))
+        self.now.max(self.salu_end).max(self.valu_end)
     }
 
     /// Issues an instruction once its operands and its unit are ready.
     #[inline]
     pub fn issue(&mut self, step: &Step) {
-        if let Some((skip, dependency)) = self.delayed.take() {
-            match skip {
-                0 => self.delay(dependency),
-                _ => self.delayed = Some((skip - 1, dependency)),
+        match self.delayed {
+            None => {}
+            Some((0, dependency)) => {
+                self.delayed = None;
+                self.delay(dependency);
             }
+            Some((skip, dependency)) => self.delayed = Some((skip - 1, dependency)),
         }
-        let imm = step.inst.imm as u32;
-        match step.inst.op {
-            Op::SDelayAlu => {
-                self.delay(bits(imm, 0, 4));
-                self.delayed = Some((bits(imm, 4, 3), bits(imm, 7, 4)));
-                return;
-            }
-            Op::SNop => self.now += u64::from(bits(imm, 0, 7)),
-            Op::SWaitcntDepctr if step.drains(depctr::VA_VDST) => self.now = self.drained(),
-            _ => {}
+        if step.traits.has(Traits::HINT) {
+            return self.issue_hint(step);
         }
-        let mut start = self.now;
-        for &register in &step.timed_reads {
-            start = start.max(self.ready[usize::from(register)]);
-        }
-        if step.matrix().is_some() {
+        let ready = step.timed_reads.iter().map(|&register| self.ready[usize::from(register)]);
+        let mut start = ready.fold(self.now, u64::max);
+        if step.timing.busy != 0 {
             start = start.max(self.matrix_free);
             self.matrix_free = start + u64::from(step.timing.busy);
         }
         self.now = start + u64::from(step.timing.issue);
         let end = start + u64::from(step.timing.latency);
         match step.unit {
-            Unit::Valu if step.traits.has(Traits::TRANS) => push_front(&mut self.trans_ends, end),
-            Unit::Valu => push_front(&mut self.valu_ends, end),
-            Unit::Salu => self.salu_end = end,
+            Unit::Valu => self.note_vector_result(step, end),
+            Unit::Salu => self.salu_end = self.salu_end.max(end),
             // Results from memory are awaited through counters.
             _ => return,
         }
@@ -91,18 +105,62 @@ impl Clock {
         }
     }
 
+    #[inline]
+    fn note_vector_result(&mut self, step: &Step, end: u64) {
+        let transcendental = step.traits.has(Traits::TRANS);
+        (if transcendental { &mut self.transcendental } else { &mut self.ordinary }).push(end);
+        self.valu_end = self.valu_end.max(end);
+        if step.traits.has(Traits::WRITES_SCALAR) {
+            self.valu_scalar_end = self.valu_scalar_end.max(end);
+        }
+    }
+
+    fn issue_hint(&mut self, step: &Step) {
+        match step.inst.op {
+            // It issues along with the instruction before it.
+            Op::SDelayAlu => {
+                let DelayAlu { first, skip, second } = DelayAlu::unpack(step.inst.imm);
+                self.delay(first);
+                self.delayed = Some((skip, second));
+                return;
+            }
+            Op::SNop => self.now += step.inst.imm as u64 & 127,
+            Op::SWaitcntDepctr => {
+                let counters = [
+                    (Depctr::VA_VDST, self.valu_end),
+                    (Depctr::VA_SDST, self.valu_scalar_end),
+                    (Depctr::VA_VCC, self.valu_scalar_end),
+                    (Depctr::SA_SDST, self.salu_end),
+                ];
+                // The wait takes the slot before the one in which the result could be used.
+                for (_, end) in counters.into_iter().filter(|&(counter, _)| step.drains(counter)) {
+                    self.stall_until(end.saturating_sub(1));
+                }
+            }
+            _ => {}
+        }
+        self.now += 1;
+    }
+
     /// Waits as one half of an `s_delay_alu` asks.
-    fn delay(&mut self, dependency: u32) {
-        self.stall_until(match dependency as usize {
-            back @ 1..=4 => self.valu_ends[back - 1],
-            back @ 5..=7 => self.trans_ends[back - 5],
-            9..=11 => self.salu_end,
-            _ => 0,
+    fn delay(&mut self, dependency: Delay) {
+        self.stall_until(match dependency {
+            Delay::Valu(back) => self.ordinary.back(back),
+            Delay::Trans(back) => self.transcendental.back(back),
+            Delay::Salu(_) => self.salu_end,
+            Delay::None | Delay::FmaAccumulator => 0,
         });
     }
-}
 
-fn push_front<const N: usize>(ends: &mut [u64; N], end: u64) {
-    ends.copy_within(..N - 1, 1);
-    ends[0] = end;
+    /// Queues the data of the memory instruction just issued, and returns when it is finished.
+    pub fn finish_transfer(&mut self, step: &Step) -> u64 {
+        let issued = self.now - 1;
+        let free = match step.unit {
+            Unit::Lds => &mut self.lds_free,
+            unit if unit.is_vmem() => &mut self.cache_free,
+            _ => return issued + u64::from(step.timing.latency),
+        };
+        *free = issued.max(*free) + u64::from(step.transfer_cycles);
+        *free - 1 + u64::from(step.timing.latency)
+    }
 }

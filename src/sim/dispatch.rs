@@ -155,7 +155,7 @@ impl<'p> Context<'p> {
             extend_with_poison(&mut group.lds, self.lds_bytes as usize);
             group.lds.truncate(self.lds_bytes as usize);
             group.races.reset();
-            (group.barriers, group.signalled) = (0, false);
+            (group.barriers, group.signalled, group.last_signal) = (0, false, 0);
             waves.clear();
             waves.extend((0..self.waves).map(|index| setup::start_wave(self, id, index, kernarg)));
             while waves.iter().any(|wave| wave.status != Status::Ended) {
@@ -227,15 +227,14 @@ impl<'p> Context<'p> {
             return Err(self.locate(error, absent.last, absent.index, id));
         }
         (group.barriers, group.signalled) = (group.barriers + 1, false);
-        let waiting = waves.iter().filter(|wave| wave.status == Status::AtBarrier);
-        let now = waiting.map(|wave| wave.clock.now).max().unwrap_or(0);
+        group.released = group.last_signal;
         for wave in waves {
             let finished =
                 if wave.status == Status::Ended { wave.lds_issued } else { wave.lds_finished };
             group.races.publish(wave.index, finished);
             if wave.status == Status::AtBarrier {
                 wave.status = Status::Running;
-                wave.clock.stall_until(now);
+                wave.clock.stall_until(group.released);
             }
         }
         Ok(())

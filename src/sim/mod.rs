@@ -22,10 +22,13 @@ use std::sync::Arc;
 pub use dispatch::launch;
 pub use memory::{Memory, POISON};
 pub use program::Program;
+pub use step::executes;
 
 /// How strict the simulator is, and what it reports.
 #[derive(Clone)]
 pub struct Options {
+    /// Checks for hazards: the pairs of instructions that hardware needs kept apart.
+    pub hazards: bool,
     /// Also checks the rules that Mesa observes and LLVM does not.
     pub mesa_rules: bool,
     /// Checks for races between waves in LDS.
@@ -43,6 +46,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            hazards: true,
             mesa_rules: false,
             lds_races: true,
             perturbation: None,

@@ -6,8 +6,8 @@ use super::alu::{Plan, Rest};
 use super::execute::{self, Kind as TransferKind, Transfer};
 use super::registers::{FIRST_VGPR, Registers, span};
 use crate::descriptor::MatrixProduct;
-use crate::isa::latency::{Timing, timing};
-use crate::isa::{self, Flags, Form, Format, Inst, Op, Operand, Type, sgpr};
+use crate::isa::latency::{Timing, timing, transfer_cycles};
+use crate::isa::{self, Depctr, Flags, Form, Format, Inst, Op, Operand, Type, sgpr};
 use crate::target::{Features, Generation};
 use crate::{Error, Result, Target};
 
@@ -99,6 +99,8 @@ pub struct Step {
     pub writes: Registers,
     pub touched: Registers,
     pub timing: Timing,
+    /// How long its data takes to pass through LDS or the vector cache.
+    pub transfer_cycles: u8,
     /// The same registers as lists.
     pub timed_reads: SmallVec<[u16; 8]>,
     pub timed_writes: SmallVec<[u16; 8]>,
@@ -143,6 +145,7 @@ impl Step {
             writes,
             touched: reads | writes,
             timing: timing(inst.op, target),
+            transfer_cycles: transfer_cycles(&inst, target),
             timed_reads: list(reads),
             timed_writes: list(writes),
         };
@@ -288,8 +291,8 @@ impl Step {
     }
 
     /// Whether this is an `s_waitcnt_depctr` with a zero in the field.
-    pub fn drains(&self, field: i32) -> bool {
-        self.inst.op == Op::SWaitcntDepctr && self.inst.imm & field == 0
+    pub fn drains(&self, counter: Depctr) -> bool {
+        self.inst.op == Op::SWaitcntDepctr && counter.get(self.inst.imm) == 0
     }
 
     pub fn releases_vgprs(&self, target: &Target) -> bool {
@@ -331,4 +334,9 @@ fn collect_registers(inst: &Inst, target: &Target, reads: &mut Registers, writes
     for (set, implicit) in [(reads, &implicit_reads[..]), (writes, &implicit_writes[..])] {
         implicit.iter().filter(|(has, _)| *has).for_each(|(_, range)| set.insert(range.clone()));
     }
+}
+
+/// Whether the simulator has a formula for an arithmetic instruction.
+pub fn executes(op: Op, target: &Target) -> bool {
+    Plan::new(&Inst::new(op, &[]), target).is_some()
 }

@@ -118,6 +118,7 @@ impl Args {
         // A closed pipe ends the trace, not the run.
         let print = |line: &str| drop(writeln!(std::io::stdout(), "{line}"));
         Options {
+            hazards: true,
             mesa_rules: self.mesa_rules,
             lds_races: !self.allow_races,
             perturbation: self.perturb,

@@ -5,7 +5,7 @@
 mod gcn;
 mod mfma;
 pub mod races;
-pub mod rdna;
+mod rdna;
 mod replay;
 pub mod waits;
 

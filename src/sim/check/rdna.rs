@@ -4,20 +4,11 @@ use std::collections::VecDeque;
 
 use super::Hazard;
 use super::waits::{self, Counter};
-use crate::isa::{Flags, Op, sgpr};
+use crate::isa::{Depctr, Flags, Op, sgpr};
 use crate::sim::dispatch::Context;
 use crate::sim::registers::{Registers, span};
 use crate::sim::step::{Step, Traits, Unit};
 use crate::target::{Features, Generation, Isa};
-
-/// Fields of `s_waitcnt_depctr`.
-pub mod depctr {
-    pub const VA_VDST: i32 = 0xf000;
-    pub const VA_SDST: i32 = 0x0e00;
-    pub const VM_VSRC: i32 = 0x001c;
-    pub const VA_VCC: i32 = 0x0002;
-    pub const SA_SDST: i32 = 0x0001;
-}
 
 type Checked<'p> = Result<(), Hazard<'p>>;
 
@@ -170,10 +161,10 @@ impl<'p> Rdna1<'p> {
         if step.unit != Unit::Valu && step.reads.meets(&Registers::EXEC) {
             self.exec_reader = Some(step);
         }
-        if step.drains(depctr::SA_SDST) {
+        if step.drains(Depctr::SA_SDST) {
             self.exec_reader = None;
         }
-        if step.drains(depctr::VM_VSRC) || drains(Counter::Load) && drains(Counter::Lds) {
+        if step.drains(Depctr::VM_VSRC) || drains(Counter::Load) && drains(Counter::Lds) {
             self.read_by_vector_memory = Registers::default();
         }
         if drains(Counter::Lds) {
@@ -215,7 +206,7 @@ impl<'p> Forwarding<'p> {
                 self.recent.iter_mut().take(1).for_each(|(_, exec_follows)| *exec_follows = true);
             }
             Unit::Salu | Unit::Smem => {}
-            Unit::Control if !step.drains(depctr::VA_VDST) => {}
+            Unit::Control if !step.drains(Depctr::VA_VDST) => {}
             _ => self.recent.clear(),
         }
         Ok(())
@@ -285,13 +276,13 @@ impl<'p> ScalarWrites<'p> {
     }
 
     fn settle(&mut self, wait: &Step) {
-        if wait.drains(depctr::SA_SDST) {
+        if wait.drains(Depctr::SA_SDST) {
             self.by_salu = Registers::default();
         }
-        if wait.drains(depctr::VA_SDST) {
+        if wait.drains(Depctr::VA_SDST) {
             self.by_valu = self.by_valu & Registers::VCC;
         }
-        if wait.drains(depctr::VA_VCC) {
+        if wait.drains(Depctr::VA_VCC) {
             self.by_valu = self.by_valu & !Registers::VCC;
         }
     }

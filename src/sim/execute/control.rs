@@ -120,11 +120,14 @@ impl<'p> Core<'_, 'p> {
             self.wave.signals += 1;
             self.wave.lds_finished = self.wave.counters.finished_lds(self.wave.lds_issued);
             self.group.signalled = true;
+            self.group.last_signal = self.group.last_signal.max(self.wave.clock.now);
         }
         if matches!(op, Op::SBarrier | Op::SBarrierWait) {
             self.wave.waits += 1;
             if self.wave.waits > self.group.barriers {
                 self.wave.status = Status::AtBarrier;
+            } else {
+                self.wave.clock.stall_until(self.group.released);
             }
         }
         Ok(())

@@ -3,6 +3,8 @@
 use super::Core;
 use super::spaces::Place;
 use super::transfer::{Data, Transfer, in_lane};
+use crate::isa::Op;
+use crate::isa::latency::timing;
 use crate::sim::check::waits::Counter;
 use crate::sim::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::sim::registers::set_bits;
@@ -54,6 +56,7 @@ impl<'p> Core<'_, 'p> {
             self.count(step, Counter::Lds, |pending| {
                 (pending.reserves, pending.unordered, pending.lds_number) =
                     (in_lds, unordered, number);
+                pending.done += u64::from(timing(Op::DsLoadB32, &target).latency);
             });
         }
         Ok(())

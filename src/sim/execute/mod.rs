@@ -36,6 +36,9 @@ pub struct Workgroup {
     pub barriers: u64,
     /// Whether some wave has signalled the next one.
     pub signalled: bool,
+    /// The cycles of the latest signal, and of the one that completed the last barrier.
+    pub last_signal: u64,
+    pub released: u64,
 }
 
 /// A wave with all that its instructions can reach.
@@ -60,7 +63,9 @@ impl<'p> Core<'_, 'p> {
         }
         let scalar_load_pending = self.cx.loads_corrupt_vccz
             && self.wave.counters.find(|pending| pending.step.unit == Unit::Smem).is_some();
-        self.wave.hazards.check(step, self.cx, scalar_load_pending)?;
+        if self.cx.options.hazards {
+            self.wave.hazards.check(step, self.cx, scalar_load_pending)?;
+        }
         self.wave.clock.issue(step);
         self.wave.pc += step.size;
         match (&step.action, step.unit) {

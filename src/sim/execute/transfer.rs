@@ -132,7 +132,10 @@ impl<'p> Core<'_, 'p> {
         counter: Counter,
         adjust: impl FnOnce(&mut Pending),
     ) {
-        let done = self.wave.clock.now + u64::from(step.timing.latency) - 1;
+        // A flat access is on two counters, and goes on that of LDS second.
+        let again = step.unit == Unit::Flat && counter == Counter::Lds;
+        let clock = &mut self.wave.clock;
+        let done = if again { clock.now } else { clock.finish_transfer(step) };
         let mut pending =
             Pending { step, reserves: true, unordered: false, lds_number: 0, bytes: 0..0, done };
         adjust(&mut pending);
