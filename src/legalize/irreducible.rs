@@ -4,17 +4,23 @@
 //! instead, with the entry's number, and that block branches on it. Then the same is done for the
 //! cycles that avoid the entries. No definition stops dominating a use: each entry could already be
 //! reached from outside without passing any other block of the component.
+//!
+//! It is better to keep the edges that lead forwards within the component, so that a lane passes
+//! several entries in one trip. That may leave an inner cycle with two entries, for a second try.
 
 use cranelift_entity::SecondaryMap;
 
 use super::cursor::Cursor;
 use super::emit::Values;
 use super::switch;
-use crate::ir::cfg::Cfg;
+use crate::ir::cfg::{Cfg, Predecessor};
 use crate::ir::{Block, Edge, Function, Opcode, Type};
 
+/// An entry of a cycle, and the edges to it that are to go through the new block.
+type Entry = (Block, Vec<Predecessor>);
+
 /// The entries of each cycle that has more than one, by Kosaraju's algorithm.
-fn find_entries(func: &Function, cfg: &Cfg) -> Vec<Vec<Block>> {
+fn find_entries(func: &Function, cfg: &Cfg, keep_forward_edges: bool) -> Vec<Vec<Entry>> {
     // Each step of the search marks its blocks with a new number.
     let (mut marks, mut last_mark) = (SecondaryMap::<Block, u32>::new(), 0);
     let mut fresh = || {
@@ -57,7 +63,16 @@ fn find_entries(func: &Function, cfg: &Cfg) -> Vec<Vec<Block>> {
                     component.into_iter().partition(|&block| {
                         cfg.predecessors(block).iter().any(|edge| marks[edge.block] != member)
                     });
-                found.extend((entries.len() > 1).then_some(entries));
+                let with_edges = |&entry: &Block| {
+                    let is_kept =
+                        |from| marks[from] == member && cfg.position(from) < cfg.position(entry);
+                    let edges = cfg.predecessors(entry).iter().copied();
+                    (
+                        entry,
+                        edges.filter(|edge| !(keep_forward_edges && is_kept(edge.block))).collect(),
+                    )
+                };
+                found.extend((entries.len() > 1).then(|| entries.iter().map(with_edges).collect()));
                 regions.push(inner);
             }
         }
@@ -66,12 +81,12 @@ fn find_entries(func: &Function, cfg: &Cfg) -> Vec<Vec<Block>> {
 }
 
 /// Adds a block through which all of the entries are reached.
-fn add_dispatch(func: &mut Function, cfg: &Cfg, entries: &[Block]) {
+fn add_dispatch(func: &mut Function, entries: &[Entry]) {
     let dispatch = func.make_block();
     let selector = func.append_param(dispatch, Type::I32);
     // The entries share the parameters that pass their arguments on.
     let mut cases = Vec::new();
-    for (case, &entry) in (0..).zip(entries) {
+    for (case, &(entry, _)) in (0..).zip(entries) {
         let mut free = Values::from_slice(&func.params(dispatch)[1..]);
         let mut carriers = Values::from_slice(func.params(entry));
         for carrier in &mut carriers {
@@ -86,9 +101,9 @@ fn add_dispatch(func: &mut Function, cfg: &Cfg, entries: &[Block]) {
     let params = Values::from_slice(func.params(dispatch));
     let unused: Values =
         params.iter().map(|&x| func.make(Opcode::Undef, func[x].ty, 0, &[])).collect();
-    for case in &cases {
+    for (case, (_, sources)) in cases.iter().zip(entries) {
         let number = func.make_constant(Type::I32, case.case);
-        for source in cfg.predecessors(case.target) {
+        for source in sources {
             let mut arguments = unused.clone();
             arguments[0] = number;
             let given = func.arguments(&func.edges(source.block)[source.edge as usize]);
@@ -103,9 +118,9 @@ fn add_dispatch(func: &mut Function, cfg: &Cfg, entries: &[Block]) {
     switch::expand(func, dispatch, selector, &mut Vec::new());
 }
 
-/// Makes the graph reducible.
-pub(super) fn reduce(func: &mut Function, cfg: &Cfg) {
-    for entries in find_entries(func, cfg) {
-        add_dispatch(func, cfg, &entries);
+/// Makes the graph reducible; with `keep_forward_edges`, only in most cases.
+pub(super) fn reduce(func: &mut Function, cfg: &Cfg, keep_forward_edges: bool) {
+    for entries in find_entries(func, cfg, keep_forward_edges) {
+        add_dispatch(func, &entries);
     }
 }

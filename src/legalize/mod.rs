@@ -135,9 +135,11 @@ impl Legalizer {
             return;
         }
         self.analyse(func);
-        if self.loops.is_irreducible() {
-            irreducible::reduce(func, &self.cfg);
-            self.analyse(func);
+        for keep_forward_edges in [true, false] {
+            if self.loops.is_irreducible() {
+                irreducible::reduce(func, &self.cfg, keep_forward_edges);
+                self.analyse(func);
+            }
         }
         graph::shape_loops(func, &self.cfg, &self.loops);
         graph::part_edges(func, &self.cfg);

@@ -47,6 +47,7 @@ impl Context<'_> {
                 self.func.params(block).iter().for_each(|&param| self.receive(param));
             }
             self.func.insts(block).for_each(|inst| self.lower_inst(inst));
+            self.watch_for_loop();
             self.leave(position);
         }
         if self.returns_in_place() {

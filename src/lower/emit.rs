@@ -2,35 +2,10 @@
 //! gathers tuples, moves values between register files and keeps to the constant bus's limit.
 
 use super::Context;
+use super::mixed::{HIGH_FROM_LOW, apply_swizzles};
 use super::values::SCATTERED;
-use crate::ir::Value;
 use crate::isa::{Accepts, Flags, Format, Inst, Kind, Op, Operand, Slot, Type, constant_bus_limit};
 use crate::target::Features;
-
-/// A copy is used again within this many instructions; further on, it would hold a register for
-/// too long.
-const REUSE_DISTANCE: u32 = 128;
-
-/// What the current block has just computed and may use again.
-pub struct Recent {
-    derived: [(Operand, i64, Operand, u32); 32],
-    /// Entries from before this instruction are stale.
-    since: u32,
-    /// The condition that SCC holds, and whether SCC is set where it is true.
-    pub scc: Option<(Value, bool)>,
-}
-
-impl Default for Recent {
-    fn default() -> Self {
-        Self { derived: [(Operand::NONE, 0, Operand::NONE, 0); 32], since: 0, scc: None }
-    }
-}
-
-impl Recent {
-    pub fn clear(&mut self) {
-        *self = Self::default();
-    }
-}
 
 impl Context<'_> {
     #[inline]
@@ -39,41 +14,6 @@ impl Context<'_> {
             self.state.recent.scc = None;
         }
         self.code.insts.push(Inst { location: self.source_location, ..inst });
-    }
-
-    pub(super) fn forget_copies(&mut self) {
-        self.state.recent.since = self.code.insts.len() as u32;
-        self.state.recent.scc = None;
-    }
-
-    /// `derive(from)`, unless the block has just computed that. `tag` tells derivations apart.
-    pub(super) fn reusing(
-        &mut self,
-        from: Operand,
-        tag: i64,
-        derive: impl FnOnce(&mut Self) -> Operand,
-    ) -> Operand {
-        let key = (from.value ^ u32::from(from.first) << 20).wrapping_add(tag as u32);
-        let index = (key.wrapping_mul(0x9e37_79b9) >> 27) as usize;
-        let (known_from, known_tag, known, at) = self.state.recent.derived[index];
-        let now = self.code.insts.len() as u32;
-        let is_fresh = at > self.state.recent.since && now - at < REUSE_DISTANCE;
-        let result =
-            if is_fresh && (known_from, known_tag) == (from, tag) { known } else { derive(self) };
-        self.state.recent.derived[index] = (from, tag, result, self.code.insts.len() as u32);
-        result
-    }
-
-    /// The location as one aligned run of registers of a kind.
-    #[inline]
-    pub(super) fn in_registers(&mut self, location: Operand, kind: Kind) -> Operand {
-        if location.kind == kind && self.is_aligned(location) {
-            return location;
-        }
-        let plain = Operand { modifiers: 0, ..location };
-        let tag = i64::MIN + kind as i64;
-        let run = self.reusing(plain, tag, |this| this.gather(plain, kind));
-        Operand { modifiers: location.modifiers, ..run }
     }
 
     /// Emits an instruction with new registers for its results, and gives the first.
@@ -91,8 +31,12 @@ impl Context<'_> {
     /// Appends an instruction, and gives its first result.
     #[inline]
     pub(super) fn finish(&mut self, inst: Inst) -> Operand {
+        let result = inst.results().first().copied().unwrap_or(Operand::NONE);
+        if result.kind == Kind::VirtualVgpr {
+            self.state.definitions[result.value as usize] = self.code.insts.len() as u32;
+        }
         self.push(inst);
-        inst.results().first().copied().unwrap_or(Operand::NONE)
+        result
     }
 
     /// An instruction with legal operands, not yet appended. Results that are not given are new.
@@ -115,6 +59,9 @@ impl Context<'_> {
         }
         if scalars > 1 {
             self.limit_scalars(&mut inst);
+        }
+        if row.flags.contains(Flags::PACKED) {
+            apply_swizzles(&mut inst);
         }
         inst
     }
@@ -169,7 +116,8 @@ impl Context<'_> {
         let ty = if slot.ty == Type::Mask && source.dwords == 1 { Type::B32 } else { slot.ty };
         if source.dwords == 2 && ty.constant_bits() == 32 {
             // A packed pair of floats reads a constant in its low half only.
-            return (bits == 0).then(|| Operand::inline(0, ty, self.target))?;
+            let is_low = bits == 0 || source.modifiers & HIGH_FROM_LOW != 0;
+            return Operand::inline(bits, ty, self.target).filter(|_| is_low);
         }
         if !slot.accepts.contains(Accepts::INLINE) {
             Some(Operand::literal(bits as u32))

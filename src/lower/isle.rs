@@ -150,8 +150,11 @@ impl generated::Context for Context<'_> {
         fuses_well(class: &Class) -> bool =
             *class != Class::F32 || self.target.has(Features::FAST_FMA_F32);
         mixes(x: Value, y: Value, z: Value) -> bool = self.gains_by_mixing([x, y, z]);
-        in_high_half(x: Value) -> Option<Operand> = self.high_half_source(x);
-        from_high_half(op: Op, x: Operand) -> Operand = self.emit_from_high_half(op, x);
+        packed(x: Value) -> Operand = self.packed_source(x);
+        between_zero_and_one(x: Operand) -> Option<Operand> = self.clamp_result(x);
+        are_ordered(low: u32, high: u32) -> bool = f32::from_bits(low) < f32::from_bits(high);
+        any_zero(value: Value) -> Option<()> =
+            self.func[value].flags.contains(Flags::NO_SIGNED_ZERO).then_some(());
         widen_byte(op: Op, how: ByteFloat, x: Operand) -> Operand =
             self.lower_byte_float(op, how, x);
         narrow_to_bytes(op: Op, how: ByteFloat, x: Operand, y: Operand, old: Operand) -> Operand =
@@ -340,19 +343,19 @@ impl generated::Context for Context<'_> {
         sum
     }
 
-    fn mixed_fma(&mut self, x: Value, y: Value, z: Value) -> Operand {
+    fn mixed_fma(&mut self, op: Op, x: Value, y: Value, z: Value) -> Operand {
         let sources = [x, y, z].map(|source| self.mix_source(source));
-        self.emit_mix(sources)
+        self.emit_mix(op, sources)
     }
 
-    fn mixed_sum(&mut self, x: Value, y: Value) -> Operand {
+    fn mixed_sum(&mut self, op: Op, x: Value, y: Value) -> Operand {
         let sources = [self.mix_source(x), MIX_ONE, self.mix_source(y)];
-        self.emit_mix(sources)
+        self.emit_mix(op, sources)
     }
 
-    fn mixed_product(&mut self, x: Value, y: Value) -> Operand {
+    fn mixed_product(&mut self, op: Op, x: Value, y: Value) -> Operand {
         let sources = [self.mix_source(x), self.mix_source(y), MIX_ZERO];
-        self.emit_mix(sources)
+        self.emit_mix(op, sources)
     }
 
     fn with_vcc(&mut self, mask: Operand, op: Op, x: Operand, y: Operand, z: Operand) -> Operand {

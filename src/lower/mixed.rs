@@ -1,12 +1,13 @@
 //! Instructions that read or write part of a register: halves and 8-bit floats.
 
 use super::Context;
+use super::fold::with_selections;
 use crate::ir::{ByteFloat, Opcode, Type, Value};
-use crate::isa::{Field, Form, Inst, Kind, Op, Operand};
+use crate::isa::{Field, Flags, Form, Inst, Kind, Op, Operand};
 
-// The selections of sub-dword addressing. Bytes are 0 to 3.
-const HIGH_HALF: u32 = 5;
-const WHOLE_DWORD: u32 = 6;
+// Modifiers that say which lane of a packed source feeds which, until they become `op_sel` bits.
+const LOW_FROM_HIGH: u8 = 16;
+pub const HIGH_FROM_LOW: u8 = 32;
 
 /// A source of `v_fma_mix_f32`: whether it is a half, and then whether it is the high one.
 pub type MixSource = (Operand, Option<bool>);
@@ -47,29 +48,54 @@ impl Context<'_> {
         }
     }
 
-    pub(super) fn emit_mix(&mut self, sources: [MixSource; 3]) -> Operand {
+    /// Emits `v_fma_mix_f32`, or `v_fma_mixlo_f16`, whose other half is then unspecified.
+    pub(super) fn emit_mix(&mut self, op: Op, sources: [MixSource; 3]) -> Operand {
         let bits = |test: fn(Option<bool>) -> bool| {
             sources.iter().rev().fold(0, |all, source| all << 1 | u32::from(test(source.1)))
         };
-        let inst = self.build(Op::VFmaMixF32, &[], &sources.map(|source| source.0));
+        let result = self.new_register(Kind::VirtualVgpr, 1);
+        if op.has(Flags::READS_DESTINATION) {
+            self.push(Inst::new(Op::PUndef, &[result]));
+        }
+        let inst = self.build(op, &[result], &sources.map(|source| source.0));
         let inst = inst.with(Field::OP_SEL_HI, bits(|half| half.is_some()));
         self.finish(inst.with(Field::OP_SEL, bits(|half| half == Some(true))))
     }
 
-    pub(super) fn high_half_source(&mut self, value: Value) -> Option<Operand> {
-        let op = Op::VCvtF32F16;
-        let can_select = op.has_op_sel(self.target) || op.has_form(Form::Sdwa, self.target);
-        let (dword, byte) = self.narrow_source(value);
-        (can_select && byte == 2 && dword.is_vector()).then_some(dword)
+    /// A packed source, which reads its lanes in place if they lie in one register or pair.
+    pub(super) fn packed_source(&mut self, value: Value) -> Operand {
+        let location = self.location(value);
+        let (Opcode::Vector, &[low, high]) = (self.func[value].opcode, self.func.operands(value))
+        else {
+            return location;
+        };
+        let in_place = if location.dwords == 1 {
+            let [(dword, low), (other, high)] = [low, high].map(|lane| self.narrow_source(lane));
+            let is_aligned = (low | high) % 2 == 0;
+            (dword == other && dword.is_virtual() && is_aligned).then_some((
+                dword,
+                low / 2,
+                high / 2,
+            ))
+        } else {
+            self.pair_around(self.part(location, 0), self.part(location, 1))
+        };
+        in_place.map_or(location, |(source, low, high)| {
+            let modifiers = (low as u8 * LOW_FROM_HIGH) | ((1 - high as u8) * HIGH_FROM_LOW);
+            Operand { modifiers, ..source }
+        })
     }
 
-    pub(super) fn emit_from_high_half(&mut self, op: Op, source: Operand) -> Operand {
-        let inst = self.build(op, &[], &[source]);
-        self.finish(if op.has_op_sel(self.target) {
-            inst.with(Field::OP_SEL, 1)
-        } else {
-            selecting(inst, HIGH_HALF)
-        })
+    /// An aligned pair that holds both dwords, and where in it they are.
+    fn pair_around(&mut self, low: Operand, high: Operand) -> Option<(Operand, u32, u32)> {
+        if !shares_register(low, high) {
+            return None;
+        }
+        if low.is_virtual() && low.first | 1 < self.code.registers[low.value as usize].dwords {
+            let pair = Operand { first: low.first & !1, dwords: 2, ..low };
+            return Some((pair, u32::from(low.first & 1), u32::from(high.first & 1)));
+        }
+        Some((self.scatter(&[low, Operand::new(Kind::None, 0, 1)]), 0, 0))
     }
 
     pub(super) fn lower_byte_float(&mut self, op: Op, how: ByteFloat, bytes: Operand) -> Operand {
@@ -77,7 +103,7 @@ impl Context<'_> {
         if op.has_form(Form::Sdwa, self.target) {
             let bytes = self.in_registers(bytes, Kind::VirtualVgpr);
             let inst = self.build(op, &[], &[bytes]);
-            return self.finish(selecting(inst, how.position.into()));
+            return self.finish(with_selections(inst).with(Field::SRC0_SEL, how.position.into()));
         }
         let byte = self.shift_down(bytes, 8 * u32::from(how.position));
         self.emit(op, &[byte])
@@ -95,7 +121,19 @@ impl Context<'_> {
     }
 }
 
-/// The instruction with part of its one source selected.
-fn selecting(inst: Inst, part: u32) -> Inst {
-    Inst { form: Form::Sdwa, ..inst }.with(Field::SRC0_SEL, part).with(Field::DST_SEL, WHOLE_DWORD)
+/// Whether two dwords are one, or the halves of an aligned pair.
+pub fn shares_register(x: Operand, y: Operand) -> bool {
+    let pair = |dword: Operand| Operand { first: dword.first & !1, ..dword };
+    pair(x) == pair(y) && (x.is_virtual() || x.kind == Kind::Literal)
+}
+
+/// Turns the modifiers of [`Context::packed_source`] into fields.
+pub fn apply_swizzles(inst: &mut Inst) {
+    let (mut low, mut high) = (0, Field::OP_SEL_HI.max());
+    for (order, source) in inst.sources_mut().iter_mut().enumerate() {
+        low |= u32::from(source.modifiers & LOW_FROM_HIGH != 0) << order;
+        high ^= u32::from(source.modifiers & HIGH_FROM_LOW != 0) << order;
+        source.modifiers &= !(LOW_FROM_HIGH | HIGH_FROM_LOW);
+    }
+    *inst = inst.with(Field::OP_SEL, low).with(Field::OP_SEL_HI, high);
 }

@@ -10,12 +10,14 @@ mod control;
 mod emit;
 mod entry;
 mod flow;
+mod fold;
 mod inputs;
 mod isle;
 mod linkage;
 mod matrix;
 mod memory;
 mod mixed;
+mod reuse;
 mod rules;
 mod units;
 mod values;
@@ -53,12 +55,15 @@ struct State {
     parts: Vec<Operand>,
     /// For each virtual register, the part of a tuple that it has become.
     merged: Vec<Operand>,
+    /// For each virtual register, where the instruction that gave it may be.
+    definitions: Vec<u32>,
     /// For each virtual register, the dwords that something reads.
     live: Vec<u32>,
     /// Where the edges write each parameter of a loop.
     carriers: FxHashMap<Value, Operand>,
     steps: Vec<control::StepState>,
-    recent: emit::Recent,
+    recent: reuse::Recent,
+    hoisted: reuse::Hoisted,
     provided: inputs::Provided,
     /// Where each stack slot and each variable in workgroup memory is.
     slot_offsets: Vec<u32>,
@@ -116,7 +121,9 @@ impl Lowerer {
         state.merged.clear();
         state.carriers.clear();
         state.results.clear();
-        state.recent.clear();
+        state.definitions.clear();
+        state.recent = reuse::Recent::default();
+        state.hoisted.clear();
         let mut context = Context {
             func,
             target,
@@ -135,6 +142,7 @@ impl Lowerer {
         if let Some(error) = context.error {
             return Err(error);
         }
+        context.place_hoisted();
         context.clean_up();
         Ok(&self.state.interface)
     }
@@ -146,11 +154,13 @@ impl Context<'_> {
         if matches!(self.func[inst].opcode, Opcode::Jump | Opcode::Brif) {
             return;
         }
+        let start = self.code.insts.len();
         let location = self.apply_rules(inst).unwrap_or_else(|| {
             let data = &self.func[inst];
             self.refuse(format!("`{}` of {}", data.opcode.info().name, data.ty));
             Operand::new(Kind::None, 0, values::part_count(data.ty).min(255) as u8)
         });
+        self.fold_sources(start);
         if location.dwords != 0 {
             self.define(inst, location);
         }

@@ -173,6 +173,7 @@ impl Context<'_> {
 
     pub(super) fn new_register(&mut self, kind: Kind, dwords: u8) -> Operand {
         self.state.merged.push(Operand::NONE);
+        self.state.definitions.push(u32::MAX);
         self.code.new_register(kind, dwords)
     }
 

@@ -1,6 +1,7 @@
 //! Building vectors, taking them apart, and choosing between whole values.
 
 use super::Context;
+use super::mixed::shares_register;
 use super::values::{MaskOp, Parts, is_packed, part_count};
 use crate::ir::{Opcode, Type, Value};
 use crate::isa::{Kind, Op, Operand};
@@ -22,6 +23,11 @@ impl Context<'_> {
                 let location = self.location(lane);
                 parts.extend((0..bits.div_ceil(32)).map(|index| self.part(location, index)));
             }
+        }
+        let info = self.flow.value(inst);
+        let is_swizzle = self.func[inst].ty == Type::F32X2 && shares_register(parts[0], parts[1]);
+        if is_swizzle || info.uses == 1 && !info.escapes {
+            return self.join(&parts);
         }
         // Only descriptors are wanted as tuples of SGPRs.
         let is_descriptor = self.is_scalar(inst) && self.func[inst].ty.is_int() && parts.len() <= 8;
@@ -75,6 +81,13 @@ impl Context<'_> {
         let mut sources = [(Operand::new(Kind::None, 0, 1), 0); 4];
         for (source, &lane) in sources.iter_mut().zip(lanes) {
             *source = self.narrow_source(lane);
+        }
+        if let [(low, 0), (high, 0), ..] = sources
+            && bytes == 2
+            && lanes.iter().all(|&lane| self.is_absorbable(lane))
+            && let Some(packed) = self.write_high_half(low, high)
+        {
+            return packed;
         }
         self.pack_sources(&sources[..4 / bytes as usize])
     }

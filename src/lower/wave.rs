@@ -100,13 +100,20 @@ impl Context<'_> {
         if !Op::VMovB32.has_form(form, self.target) {
             self.refuse(if form == Form::Dpp { "DPP" } else { "DPP8" });
         }
-        self.overwrite(old, x, |this, result, dword| {
-            let source = this.in_registers(dword, Kind::VirtualVgpr);
+        self.state.recent.moves_lanes = true;
+        let in_vgpr = |this: &mut Self, dword| this.in_registers(dword, Kind::VirtualVgpr);
+        let x = self.map_parts(x, x.dwords.into(), in_vgpr);
+        self.overwrite(old, x, |_, result, source| {
             finish(Inst { form, ..Inst::new(Op::VMovB32, &[result, source]) })
         })
     }
 
-    pub(super) fn lower_dpp(&mut self, how: LaneMove, old: Operand, x: Operand) -> Operand {
+    pub(super) fn lower_dpp(&mut self, mut how: LaneMove, old: Operand, x: Operand) -> Operand {
+        // A move that writes every lane needs no copy of `old`, and can fold into its user.
+        if old.is_none() {
+            (how.row_mask, how.bank_mask) = (15, 15);
+        }
+        how.bound_ctrl |= self.constant_bits(old) == Some(0);
         let writes_all = how.bound_ctrl && how.row_mask == 15 && how.bank_mask == 15;
         let old = if writes_all { Operand::NONE } else { old };
         self.move_lanes(Form::Dpp, old, x, |inst| {

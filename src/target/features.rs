@@ -80,6 +80,8 @@ bit_set! {
     UNPACKED_D16,
     /// Sub-dword addressing.
     SDWA,
+    /// Sub-dword addressing takes SGPRs and inline constants, and compares into any SGPR.
+    SDWA_SCALARS,
     /// Data-parallel operands.
     DPP,
     /// The short encodings use the top register bit to select a half.

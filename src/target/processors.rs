@@ -58,7 +58,7 @@ const GFX7: F = F::LDS_NEEDS_M0;
 const GFX810: F = F::of(&[GFX7, F::INLINE_INV_2PI, F::SDWA, F::DPP]);
 const GFX8: F = F::of(&[GFX810, F::UNPACKED_D16]);
 const MODERN: F = F::of(&[F::INLINE_INV_2PI, F::DPP, F::APERTURE_REGISTERS, F::FAST_FMA_F32]);
-const GFX9: F = F::of(&[MODERN, F::SDWA, F::XNACK]);
+const GFX9: F = F::of(&[MODERN, F::SDWA, F::SDWA_SCALARS, F::XNACK]);
 const GFX906: F = F::of(&[GFX9, F::SRAMECC]);
 const CDNA1: F = F::of(&[GFX906, F::AGPRS]);
 const CDNA2: F = F::of(&[
@@ -78,8 +78,8 @@ const RDNA: F = F::of(&[
     F::STORE_COUNTER,
     F::BACK_OFF_BARRIER,
 ]);
-const RDNA1: F = F::of(&[RDNA, F::SDWA, F::XNACK, F::FLAT_OFFSET_BUG]);
-const RDNA2: F = F::of(&[RDNA, F::SDWA]);
+const RDNA1: F = F::of(&[RDNA, F::SDWA, F::SDWA_SCALARS, F::XNACK, F::FLAT_OFFSET_BUG]);
+const RDNA2: F = F::of(&[RDNA, F::SDWA, F::SDWA_SCALARS]);
 const RDNA3: F = F::of(&[
     RDNA,
     F::PACKED_WORKITEM_IDS,

@@ -137,6 +137,13 @@ impl Flow {
         self.positions[block.as_u32() as usize]
     }
 
+    /// If the step heads a loop that holds no other, the loop's last step.
+    pub fn innermost_loop_at(&self, position: u32) -> Option<u32> {
+        let last = self.step(position).latch;
+        let is_alone = (position..=last).all(|step| self.step(step).header == position);
+        (self.step(position).header == position && is_alone).then_some(last)
+    }
+
     /// Whether one edge alone leads to the step.
     pub fn has_one_predecessor(&self, position: u32) -> bool {
         position != self.exit() && self.cfg.predecessors(self.step(position).block).len() == 1

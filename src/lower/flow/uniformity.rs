@@ -25,6 +25,8 @@ pub struct ValueInfo {
     pub bank: Bank,
     /// How often it is used, up to 255.
     pub uses: u8,
+    /// Whether another step uses it.
+    pub escapes: bool,
     /// Whether something sign-extends it.
     pub is_sign_extended: bool,
     /// The step that defines it.
@@ -129,6 +131,7 @@ impl Flow {
         let info = self.value_mut(value);
         info.uses = info.uses.saturating_add(count.into());
         let defined_at = info.position;
+        info.escapes |= position != defined_at;
         if position <= self.step(defined_at).divergent_until || func[value].opcode == Opcode::Hold {
             return value;
         }
