@@ -7,6 +7,7 @@ pub mod assembler;
 mod compiler;
 pub mod coverage;
 pub mod descriptor;
+mod embed;
 mod error;
 #[cfg(feature = "cli")]
 pub mod filetest;
@@ -28,5 +29,6 @@ pub mod sim;
 pub mod target;
 
 pub use compiler::{CodeObject, Compiler, Options, Statistics};
+pub use embed::{VERSION, compile};
 pub use error::{Error, ErrorDetails, Result};
 pub use target::Target;

@@ -61,6 +61,12 @@ impl<T: Plain> Buffer<T> {
     pub fn arg(&self) -> Argument<'_> {
         self.into()
     }
+
+    /// Its elements from `index` on, as an argument.
+    pub fn arg_from(&self, index: usize) -> Result<Argument<'_>> {
+        let address = self.address_of(index.saturating_mul(T::BYTES), 0)?;
+        Ok(Argument(Passed::Buffer(&self.device, address)))
+    }
 }
 
 /// The most bytes of arguments.

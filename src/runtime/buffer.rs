@@ -117,7 +117,7 @@ impl<T: Plain> Buffer<T> {
         self.device.driver().write(self.address_of(offset, bytes.len())?, bytes)
     }
 
-    fn address_of(&self, offset: usize, count: usize) -> Result<u64> {
+    pub(super) fn address_of(&self, offset: usize, count: usize) -> Result<u64> {
         let size = self.length * T::BYTES;
         match offset.checked_add(count) {
             Some(end) if end <= size => Ok(self.address + offset as u64),

@@ -30,6 +30,8 @@
 mod arguments;
 mod buffer;
 mod driver;
+#[cfg(feature = "hip")]
+mod hip;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -67,6 +69,12 @@ impl Device {
         match lowered.split_once(':').unwrap_or((&lowered, "")) {
             ("sim", "") => Ok(Self::simulator()),
             ("sim", target) => Ok(Self { target: target.parse()?, ..Self::simulator() }),
+            #[cfg(feature = "hip")]
+            ("hip", "") => Self::hip(0),
+            #[cfg(feature = "hip")]
+            ("hip", index) if let Ok(index) = index.parse() => Self::hip(index),
+            #[cfg(not(feature = "hip"))]
+            ("hip", _) => Err(Error::new("running on a GPU needs the `hip` feature")),
             _ => Err(Error::new(format!("there is no device `{name}`"))
                 .with_help("the devices are `sim`, `sim:TARGET`, `hip` and `hip:INDEX`")),
         }
@@ -80,7 +88,11 @@ impl Device {
     /// The simulator, with other checks or limits.
     pub fn simulator_with(options: sim::Options) -> Self {
         let target = "gfx1100".parse().expect("it is in the table of processors");
-        Self { driver: Arc::new(Mutex::new(Simulator::new(options))), target }
+        Self::new(Simulator::new(options), target)
+    }
+
+    fn new(driver: impl Driver + 'static, target: Target) -> Self {
+        Self { driver: Arc::new(Mutex::new(driver)), target }
     }
 
     /// What to compile for.
