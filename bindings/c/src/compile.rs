@@ -41,7 +41,8 @@ impl Options {
         options.keep_assembly = self.keep_assembly;
         options.keep_ir = self.keep_ir;
         if !self.debug_info.is_null() {
-            options.debug_info = Some(unsafe { boundary::string(self.debug_info, "debug_info") }?.into());
+            options.debug_info =
+                Some(unsafe { boundary::string(self.debug_info, "debug_info") }?.into());
         }
         Ok(())
     }

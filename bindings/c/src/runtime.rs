@@ -39,7 +39,8 @@ pub unsafe extern "C" fn wavelift_device_open(
 ) -> *mut Error {
     unsafe {
         create(result, || {
-            let (device, mut strings) = (runtime::Device::open(string(name, "name")?)?, Strings::default());
+            let (device, mut strings) =
+                (runtime::Device::open(string(name, "name")?)?, Strings::default());
             let target = strings.keep(Some(&device.target().to_string()));
             Ok(boxed(Device { device, target, _strings: strings }))
         })
@@ -65,7 +66,9 @@ pub unsafe extern "C" fn wavelift_buffer_new(
     size: usize,
     result: *mut *mut Buffer,
 ) -> *mut Error {
-    unsafe { create(result, || Ok(boxed(Buffer(reference(device, "device")?.device.zeroed(size)?)))) }
+    unsafe {
+        create(result, || Ok(boxed(Buffer(reference(device, "device")?.device.zeroed(size)?))))
+    }
 }
 
 /// The address that a kernel takes for the buffer.
@@ -82,7 +85,9 @@ pub unsafe extern "C" fn wavelift_buffer_write(
     data: *const c_void,
     size: usize,
 ) -> *mut Error {
-    guard(|| unsafe { reference(buffer, "buffer")?.0.write_bytes(offset, bytes(data, size, "data")?) })
+    guard(|| unsafe {
+        reference(buffer, "buffer")?.0.write_bytes(offset, bytes(data, size, "data")?)
+    })
 }
 
 /// Copies `size` bytes out of the buffer, from `offset` bytes in.

@@ -105,7 +105,8 @@ impl Mirror {
 
 /// One size, or up to three.
 fn shape(sizes: &Bound<PyAny>) -> PyResult<[u32; 3]> {
-    let sizes: Vec<u32> = if sizes.len().is_ok() { sizes.extract()? } else { vec![sizes.extract()?] };
+    let sizes: Vec<u32> =
+        if sizes.len().is_ok() { sizes.extract()? } else { vec![sizes.extract()?] };
     if !(1..=3).contains(&sizes.len()) {
         return Err(PyValueError::new_err("a grid or a block has one to three sizes"));
     }
@@ -131,13 +132,16 @@ impl Kernel {
         block: Option<&Bound<PyAny>>,
         dynamic_lds: u32,
     ) -> PyResult<Counts> {
-        let required = self.kernel.description().metadata.as_ref().and_then(|m| m.required_workgroup_size);
+        let required =
+            self.kernel.description().metadata.as_ref().and_then(|m| m.required_workgroup_size);
         let block = block.map(shape).transpose()?.or(required).ok_or_else(|| {
             PyTypeError::new_err("the kernel fixes no size of workgroup, so `block` must be given")
         })?;
         let launch = Launch { grid: grid.map_or(Ok([1; 3]), shape)?, block, dynamic_lds };
         let read = |(object, number)| {
-            Given::of(object).or_else(|error| error.add_note(py, format!("in argument {number}")).and(Err(error)))
+            Given::of(object).or_else(|error| {
+                error.add_note(py, format!("in argument {number}")).and(Err(error))
+            })
         };
         let given: Vec<_> = arguments.iter().zip(1..).map(read).collect::<PyResult<_>>()?;
 

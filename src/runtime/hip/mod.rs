@@ -56,9 +56,10 @@ impl Hip {
             return Err(Error::new("HIP finds no GPU")
                 .with_help("check that `rocminfo` lists one; the device `sim` needs none"));
         }
-        let index = c_int::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| {
-            Error::new(format!("there is no GPU {index}: HIP finds {count}, numbered from 0"))
-        })?;
+        let index =
+            c_int::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| {
+                Error::new(format!("there is no GPU {index}: HIP finds {count}, numbered from 0"))
+            })?;
         let mut properties = Properties::EMPTY;
         call!(&api, hipGetDevicePropertiesR0600(&mut properties, index))?;
         let id = CStr::from_bytes_until_nul(&properties.gcn_arch_name).unwrap_or_default();
@@ -77,7 +78,8 @@ impl Driver for Hip {
         // For no bytes HIP would give a null pointer.
         let (mut address, bytes) = (null_mut(), bytes.max(1));
         call!(self.chosen()?, hipMalloc(&mut address, bytes))?;
-        call!(&self.api, hipMemset(address, 0, bytes)).inspect_err(|_| self.free(address as u64))?;
+        call!(&self.api, hipMemset(address, 0, bytes))
+            .inspect_err(|_| self.free(address as u64))?;
         Ok(address as u64)
     }
 
@@ -141,7 +143,10 @@ impl Driver for Hip {
         let mut extra = [api::BUFFER_POINTER, bytes, api::BUFFER_SIZE, size, api::END];
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_lds: lds } = launch;
         let (stream, list, extra) = (null_mut(), null_mut(), extra.as_mut_ptr());
-        call!(api, hipModuleLaunchKernel(function, gx, gy, gz, bx, by, bz, lds, stream, list, extra))?;
+        call!(
+            api,
+            hipModuleLaunchKernel(function, gx, gy, gz, bx, by, bz, lds, stream, list, extra)
+        )?;
         call!(api, hipDeviceSynchronize())?;
         Ok(Statistics::default())
     }
