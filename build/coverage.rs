@@ -34,7 +34,7 @@ fn marked_rule(comment: &str, rules: &[Rule]) -> Option<usize> {
 /// Rewrites the code of each set of rules, and writes the table of all rules.
 pub fn instrument(out: &Path) {
     let mut rules = Vec::new();
-    for set in ["simplify", "legalize", "lower"] {
+    for set in ["simplify", "legalize", "lower", "atomics"] {
         read_rules(set, &mut rules);
         let path = out.join(format!("{set}.rs"));
         let mut code = String::new();

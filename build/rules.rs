@@ -164,13 +164,11 @@ fn siblings(rows: &[Signature]) -> Result<String, std::fmt::Error> {
     Ok(out)
 }
 
-fn compile(out: &Path, name: &str, generated: &str, rules: Vec<PathBuf>) {
-    if rules.is_empty() {
-        return;
-    }
+fn compile(out: &Path, name: &str, generated: &str, prelude: &[&str]) {
     let terms = out.join(format!("{name}_terms.isle"));
     std::fs::write(&terms, generated).unwrap();
-    let files = [vec![PathBuf::from("isle/prelude.isle"), terms], rules].concat();
+    let files =
+        [prelude.iter().map(PathBuf::from).collect(), vec![terms], isle_files(name)].concat();
     let options = CodegenOptions { exclude_global_allow_pragmas: true, ..Default::default() };
     match cranelift_isle::compile::from_files(files, &options) {
         Ok(code) => std::fs::write(out.join(format!("{name}.rs")), code).unwrap(),
@@ -185,10 +183,12 @@ pub fn generate(out: &Path, ir: &Declarations, rows: &[Signature]) {
     std::fs::write(out.join("immediate_methods.rs"), methods).unwrap();
 
     let rewriting = immediates.clone() + &ir_terms(ir, true).unwrap();
-    compile(out, "simplify", &rewriting, isle_files("simplify"));
-    compile(out, "legalize", &rewriting, isle_files("legalize"));
+    let prelude = &["isle/prelude.isle"];
+    compile(out, "simplify", &rewriting, prelude);
+    compile(out, "legalize", &rewriting, prelude);
     std::fs::write(out.join("siblings.rs"), siblings(rows).unwrap()).unwrap();
     let rules = isle_files("lower");
     let terms = immediates + &ir_terms(ir, false).unwrap() + &machine_terms(rows, &rules).unwrap();
-    compile(out, "lower", &terms, rules);
+    compile(out, "lower", &terms, prelude);
+    compile(out, "atomics", &machine_terms(rows, &isle_files("atomics")).unwrap(), &[]);
 }

@@ -130,6 +130,11 @@ impl Function {
         self.insts.len()
     }
 
+    /// The operands of all instructions that have more than fit in their own record.
+    pub(super) fn long_operand_count(&self) -> usize {
+        self.long_operands.len()
+    }
+
     /// A new instruction that is in no block yet.
     #[inline]
     pub fn make(&mut self, opcode: Opcode, ty: Type, bits: u64, operands: &[Value]) -> Value {

@@ -4,6 +4,8 @@
 pub const TEXT_BYTES: usize = 256 << 20;
 /// Instructions, parameters and constants in one function.
 pub const VALUES: usize = 1 << 22;
+/// Operands of the instructions of one function that have more than three.
+pub const OPERANDS: usize = 1 << 24;
 /// Blocks in one function.
 pub const BLOCKS: usize = 1 << 20;
 /// Parameters of a function, and results of a function.

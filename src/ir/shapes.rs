@@ -4,6 +4,7 @@ use super::{
     Access, Dimension, Fetch, Function, ImageAccess, Immediate, LaneMove, Opcode, OpcodeInfo,
     Ordering, Shape, Type, Value,
 };
+use crate::target::{Isa, Target};
 
 impl Shape {
     /// The one type that it stands for, given `T` (void if unknown). A class has none.
@@ -75,6 +76,11 @@ impl Dimension {
 }
 
 impl ImageAccess {
+    /// Whether it reads one channel of four samples, and not the channels of one.
+    pub fn gathers(&self, target: &Target) -> bool {
+        self.fetch == Fetch::Samples && self.mask.count_ones() == 1 && target.isa() != Isa::Gfx1030
+    }
+
     /// The words that hold its channels or samples, without the status word.
     pub fn data_words(&self) -> u32 {
         let values = if self.fetch == Fetch::Samples { 4 } else { self.mask.count_ones() };

@@ -5,9 +5,9 @@ use super::emit::{Emit, Values};
 use crate::Target;
 use crate::ir::{
     Access, AddressSpace, BufferAccess, Combine, Function, FunctionKind, IntCC, Opcode, Ordering,
-    Scope, Type, Value,
+    Type, Value,
 };
-use crate::lower::has_atomic;
+use crate::lower::{has_atomic, has_buffer_atomic};
 
 /// What an atomic instruction does to the value in memory.
 #[derive(Clone, Copy)]
@@ -43,10 +43,8 @@ fn is_native(func: &Function, inst: Value, target: &Target) -> bool {
     let whole = matches!(data.ty.bits(), 32 | 64);
     if data.opcode == Opcode::BufferRmw {
         let op = data.immediate::<BufferAccess>().op;
-        let (coarse, local, may_flush) = (true, true, true);
-        let access = Access { scope: Scope::Agent, coarse, local, may_flush, ..Access::default() };
         // Lowering refuses narrow ones, as a descriptor's base need not be aligned.
-        return !whole || has_atomic(op, data.ty, AddressSpace::Global, access, target);
+        return !whole || has_buffer_atomic(op, data.ty, target);
     }
     let (access, space) =
         (data.immediate::<Access>(), func[func.operands(inst)[1]].ty.space().unwrap_or_default());

@@ -107,13 +107,13 @@ impl Context<'_> {
     }
 
     /// Starts a machine block that the current one's lanes may fall into.
-    fn continue_in_new_block(&mut self) -> u32 {
+    pub(super) fn continue_in_new_block(&mut self) -> u32 {
         let next = self.open_block();
         self.add_lane_edge(next - 1, next);
         next
     }
 
-    fn add_lane_edge(&mut self, from: u32, to: u32) {
+    pub(super) fn add_lane_edge(&mut self, from: u32, to: u32) {
         let successors = &mut self.code.blocks[from as usize].lane_successors;
         successors[usize::from(successors[0] != NO_BLOCK)] = to;
     }

@@ -1,7 +1,7 @@
 //! The external terms of the lowering rules, which `isle/lower/` documents.
 
 use super::inputs::Need;
-use super::memory::Address;
+use super::memory::{self, memory_terms};
 use super::mixed::{MIX_ONE, MIX_ZERO};
 use super::rules::generated;
 use super::values::{MaskOp, Parts, part_count};
@@ -85,6 +85,7 @@ impl Context<'_> {
 
 impl generated::Context for Context<'_> {
     prelude_methods!();
+    memory_terms!();
 
     terms! { self:
         space(ty: Type) -> AddressSpace = ty.space().unwrap_or_default();
@@ -161,24 +162,6 @@ impl generated::Context for Context<'_> {
             self.lower_to_bytes(op, how, [x, y, old]);
         matrix(product: Product, a: Value, b: Value, c: Value) -> Operand =
             self.lower_matrix(product, [a, b, c]);
-
-        address(vector: Operand, scalar: Operand, offset: u32) -> Address =
-            Address { vector, scalar, offset: offset.into(), may_be_negative: false };
-        unchecked(address: Address) -> Address = Address { may_be_negative: true, ..address };
-        scalar_load(inst: Value, pointer: Value) -> Option<Operand> =
-            self.lower_scalar_load(inst, pointer);
-        vector_load(inst: Value, pointer: Value) -> Option<Operand> = self.lower_load(inst, pointer);
-        vector_store(access: Access, value: Value, pointer: Value) -> Option<Operand> =
-            self.lower_store(access, value, pointer).map(done);
-        atomic(inst: Value, expected: Operand) -> Option<Operand> =
-            self.lower_atomic(inst, (expected.dwords != 0).then_some(expected));
-        order_memory(access: Access) -> Operand = done(self.lower_fence(access));
-        prefetch_lines(base: Value, offset: u32, lines: Value) -> Operand =
-            done(self.lower_prefetch(base, offset, lines));
-        scalar_buffer_load(inst: Value, buffer: Operand, offset: Value) -> Option<Operand> =
-            self.lower_scalar_buffer_load(inst, buffer, offset);
-        through_buffer(inst: Value) -> Option<Operand> = self.lower_buffer(inst);
-        through_image(inst: Value) -> Operand = self.lower_image(inst);
 
         address_of_slot(slot: StackSlot) -> Operand = self.slot_address(slot);
         address_of_global(global: Global) -> Operand = self.variable_address(global);
@@ -381,11 +364,6 @@ impl generated::Context for Context<'_> {
         for inst in [Inst::new(Op::PSchedBarrier, &[]), inst, Inst::new(Op::PSchedBarrier, &[])] {
             self.push(inst);
         }
-    }
-
-    fn hidden_arguments_address(&mut self) -> Address {
-        let (base, offset) = self.hidden_arguments();
-        self.address(Operand::NONE, base, offset)
     }
 
     fn provided(&mut self, inst: Value) -> Operand {

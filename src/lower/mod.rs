@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 
 pub use entry::Interface;
 pub use linkage::Linkage;
-pub use memory::has_atomic;
+pub use memory::{has_atomic, has_buffer_atomic};
 
 use crate::ir::{Function, Opcode, Value};
 use crate::isa::{Kind, Operand};
@@ -63,6 +63,7 @@ struct State {
     carriers: FxHashMap<Value, Operand>,
     steps: Vec<control::StepState>,
     recent: reuse::Recent,
+    pairs: memory::Pairs,
     hoisted: reuse::Hoisted,
     provided: inputs::Provided,
     /// Where each stack slot and each variable in workgroup memory is.
@@ -121,6 +122,7 @@ impl Lowerer {
         state.merged.clear();
         state.carriers.clear();
         state.results.clear();
+        state.pairs.clear();
         state.definitions.clear();
         state.recent = reuse::Recent::default();
         state.hoisted.clear();

@@ -1,16 +1,15 @@
 //! The compiled rules of `isle/lower/`, and the ways in which Rust code calls them.
 
 use super::Context;
-use super::memory::{Address, Width};
 use crate::ir::{Opcode, Value};
-use crate::isa::{Format, Op, Operand};
+use crate::isa::Operand;
 
 #[expect(unused, irrefutable_let_patterns, clippy::all, reason = "generated code")]
 pub mod generated {
     extern crate alloc;
 
     use super::super::isle::{Bits, Class, Unit};
-    use super::super::memory::{Address, Width};
+    use super::super::memory::{Address, Site, Width};
     use super::super::values::MaskOp;
     use crate::ir::patterns::type_constants::*;
     use crate::ir::*;
@@ -93,37 +92,5 @@ impl Context<'_> {
             Some(opposite) => (opposite, true),
             None => (mask, is_true == wanted),
         }
-    }
-
-    pub(super) fn match_address(&mut self, format: Format, pointer: Value) -> Address {
-        rules::constructor_address_for(self, &format, pointer)
-    }
-
-    pub(super) fn match_scalar_address(&mut self, pointer: Value) -> Address {
-        rules::constructor_scalar_address(self, pointer)
-    }
-
-    pub(super) fn match_buffer_offset(&mut self, offset: Value) -> Address {
-        rules::constructor_buffer_offset(self, offset)
-    }
-
-    pub(super) fn global_op(&mut self, width: Width, is_store: bool) -> Option<Op> {
-        rules::constructor_global_op(self, &width, is_store)
-    }
-
-    pub(super) fn lds_op(&mut self, width: Width, is_store: bool) -> Option<Op> {
-        rules::constructor_lds_op(self, &width, is_store)
-    }
-
-    pub(super) fn lds_pair_op(&mut self, width: Width, is_store: bool) -> Option<Op> {
-        rules::constructor_lds_pair_op(self, &width, is_store)
-    }
-
-    pub(super) fn scalar_load_op(&mut self, width: Width) -> Option<Op> {
-        rules::constructor_scalar_load_op(self, &width)
-    }
-
-    pub(super) fn format_op(&mut self, is_store: bool, halves: bool, channels: u32) -> Option<Op> {
-        rules::constructor_format_op(self, is_store, halves, channels)
     }
 }

@@ -17,7 +17,10 @@ impl Context<'_> {
             parts.extend(lanes.iter().map(|&lane| self.location(lane)));
             return self.scatter(&parts);
         } else if is_packed(self.func[inst].ty) {
-            parts.extend(lanes.chunks(32 / bits as usize).map(|lanes| self.pack(lanes, bits / 8)));
+            for lanes in lanes.chunks(32 / bits as usize) {
+                let loaded = if bits == 16 { self.load_beside(inst, lanes) } else { None };
+                parts.push(loaded.unwrap_or_else(|| self.pack(lanes, bits / 8)));
+            }
         } else {
             for &lane in lanes {
                 let location = self.location(lane);

@@ -3,7 +3,7 @@
 use super::control::Step;
 use super::data::{Cell, Cells, Certainty, Data};
 use crate::descriptor::{self, BufferDescriptor, Format, ImageDescriptor, Select};
-use crate::ir::{BufferAccess, Conversion, Fetch, ImageAccess, Opcode, Type, Value};
+use crate::ir::{BufferAccess, Conversion, ImageAccess, Opcode, Type, Value};
 use crate::{Error, Result};
 
 /// Four channels, as they are in registers.
@@ -119,7 +119,12 @@ impl Step<'_, '_> {
         }
         if let (Opcode::BufferRmw | Opcode::BufferCas, Some(value)) = (data.opcode, value) {
             let update = self.update(access.op, value, operands.get(5).copied(), lane);
-            let Some(at) = locate(0, size) else { return Ok(Cell::exact(0u8).fill(ty)) };
+            if buffer.add_lane && !access.swizzled {
+                return Err(Error::new("the descriptor adds the lane's number; say `swizzled`"));
+            }
+            let missed =
+                if data.opcode == Opcode::BufferCas { Cell::exact(0u8) } else { Cell::UNSPECIFIED };
+            let Some(at) = locate(0, size) else { return Ok(missed.fill(ty)) };
             return update.apply(&mut self.machine.global, at);
         }
         let mut bytes =
@@ -154,9 +159,9 @@ impl Step<'_, '_> {
         }
         let wanted = (0..4).filter(|channel| mask >> channel & 1 != 0);
         let first = mask.trailing_zeros() as usize;
-        let sources: Vec<_> = match access.fetch {
-            Fetch::Samples => (0..4).map(|sample| (position[3] & !3 | sample, first)).collect(),
-            _ => wanted.map(|channel| (position[3], channel)).collect(),
+        let sources: Vec<_> = match access.gathers(&self.machine.target) {
+            true => (0..4).map(|sample| (position[3] & !3 | sample, first)).collect(),
+            false => wanted.map(|channel| (position[3], channel)).collect(),
         };
         let mut values = Vec::new();
         for (sample, channel) in sources {
@@ -164,8 +169,8 @@ impl Step<'_, '_> {
             let (channels, certainty) = self.load_texel(at, image.format, image.select, half)?;
             values.push((channels[channel], certainty));
         }
-        // The spare half of the last word, then the status.
-        values.extend([(0, Certainty::Exact); 3]);
+        // Any padding, then the status.
+        values.extend([(0, Certainty::Exact); 5]);
         Ok(join(values, half, data.ty).unpack(data.ty))
     }
 }

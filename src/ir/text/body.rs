@@ -11,9 +11,10 @@ use rustc_hash::FxHashMap;
 use super::parse::{Body, Symbols};
 use super::{Cursor, Literal};
 use crate::Result;
+use crate::ir::verify::check_size;
 use crate::ir::{
     Block, Edge, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol, Type,
-    Value, limits,
+    Value,
 };
 
 /// What a name in a body stands for.
@@ -99,6 +100,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
             if line != body.start.line {
                 self.blocks.push(BlockText { start, end: line, queued: false });
                 block = self.func().make_block();
+                check_size(self.func()).map_err(|error| error.at_line(line))?;
             } else if cursor.peek() == b'(' {
                 return Err(cursor.error(label, "the first block has the function's parameters"));
             }
@@ -130,6 +132,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
                 while cursor.line < end && cursor.peek() != b'}' {
                     self.location = cursor.line;
                     self.instruction(&mut cursor)?;
+                    check_size(self.func()).map_err(|error| error.at_line(cursor.line))?;
                     cursor.end_line()?;
                 }
             }
@@ -219,14 +222,12 @@ impl<'a, 'm> BodyParser<'a, 'm> {
             Operand::Value(value) => return Ok(value),
             Operand::Literal(word) => word,
         };
+        // One line can hold any number of literals, and each can be a whole vector.
+        check_size(self.func()).map_err(|error| error.at_line(cursor.line))?;
         let ty = expected.or_else(|| Literal::usual_type(word)).ok_or_else(|| {
             let error = cursor.error(word, format!("nothing gives `{word}` a type"));
             error.with_help(format!("write it as `{word}:TYPE`"))
         })?;
-        if self.func().value_count() > limits::VALUES {
-            let message = format!("the function has over {} values", limits::VALUES);
-            return Err(cursor.error(word, message));
-        }
         if word == "undef" {
             return Ok(self.func().make(Opcode::Undef, ty, 0, &[]));
         }

@@ -71,6 +71,15 @@ fn check_global(module: &Module, global: &GlobalData) -> Result<()> {
     Ok(())
 }
 
+#[inline]
+pub(in crate::ir) fn check_size(func: &Function) -> Result<()> {
+    use limits::{BLOCKS, OPERANDS, VALUES};
+    ensure!(func.value_count() <= VALUES, "a function has at most {VALUES} values");
+    ensure!(func.block_count() <= BLOCKS, "a function has at most {BLOCKS} blocks");
+    ensure!(func.long_operand_count() <= OPERANDS, "a function has at most {OPERANDS} operands");
+    Ok(())
+}
+
 pub(super) fn check_function(func: &Function) -> Result<()> {
     check_name(&func.name)?;
     let attributes = &func.attributes;
@@ -79,11 +88,10 @@ pub(super) fn check_function(func: &Function) -> Result<()> {
         ensure!(attributes.kind == FunctionKind::Function, "an entry point needs a body");
         return Ok(());
     }
+    check_size(func)?;
     let params = func.params(func.entry());
     let stack = func.stack_slots.values().map(|slot| u64::from(slot.bytes)).sum();
     for (what, count, most) in [
-        ("values", func.value_count() as u64, limits::VALUES as u64),
-        ("blocks", func.block_count() as u64, limits::BLOCKS as u64),
         ("parameters", params.len() as u64, limits::PARAMETERS as u64),
         ("results", func.results.len() as u64, limits::PARAMETERS as u64),
         ("bytes of stack slots", stack, limits::STACK_BYTES),

@@ -5,6 +5,7 @@ mod operations;
 
 use cranelift_entity::EntityRef;
 
+pub(super) use self::declarations::check_size;
 use super::cfg::Cfg;
 use super::{
     Block, FuncRef, Function, FunctionKind, InstData, Module, Opcode, Shape, Traits, Type, Value,

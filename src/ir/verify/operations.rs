@@ -3,9 +3,9 @@
 use super::ensure;
 use crate::Result;
 use crate::ir::{
-    Access, AddressSpace, BufferAccess, ByteFloat, Combine, Conversion, Element, FieldKind, Flags,
-    Function, ImageAccess, ImmediateKind, InstData, LaneMove, Opcode, Ordering, Product, Type,
-    Value,
+    Access, AddressSpace, BufferAccess, ByteFloat, Combine, Conversion, Element, Fetch, FieldKind,
+    Flags, Function, ImageAccess, ImmediateKind, InstData, LaneMove, Opcode, Ordering, Product,
+    Type, Value,
 };
 
 /// Checks an instruction whose operands have the declared shapes.
@@ -182,9 +182,15 @@ fn check_buffer(data: &InstData, ty: Type) -> Result<()> {
         ensure!(channels, "a converted value has 1 to 4 lanes of 16 or 32 bits, so cannot be {ty}");
     }
     match data.opcode {
-        Opcode::BufferRmw => check_atomic(ty, 64).and_then(|()| check_combine(op, ty)),
-        Opcode::BufferCas => check_atomic(ty, 64),
-        _ => Ok(()),
+        Opcode::BufferRmw | Opcode::BufferCas => {
+            ensure!(matches!(ty.bits(), 32 | 64), "a buffer atomic has 32 or 64 bits, not {ty}");
+            check_combine(op, ty)
+        }
+        _ => {
+            let whole = ty.lane_bits() >= 8 && ty.lane_bits().is_power_of_two();
+            ensure!(whole && ty.bytes() % 4 != 3, "no buffer instruction moves {ty}");
+            Ok(())
+        }
     }
 }
 
@@ -195,6 +201,10 @@ fn check_image(func: &Function, data: &InstData, ty: Type, coordinates: &[Value]
     let valid = coordinates.len() == expected && (all(Type::I32) || all(Type::I16));
     ensure!(valid, "this image access takes {expected} coordinates, all i32 or all i16");
     ensure!(access.mask != 0, "an image access needs a `mask` of channels");
+    let has_samples = access.dimension.axes().contains(&3);
+    ensure!(!has_samples || !access.mip, "a multisampled image has no mip levels");
+    let may_fetch = has_samples && data.opcode == Opcode::ImageLoad;
+    ensure!(may_fetch || access.fetch == Fetch::Texel, "only a multisampled load has a `fetch`");
     let status = data.opcode == Opcode::ImageLoad && (access.tfe || access.lwe);
     let words = access.data_words() + u32::from(status);
     ensure!(Type::I32.by(words) == Some(ty), "this image access moves {words} i32 words, not {ty}");

@@ -2,7 +2,8 @@
 
 use super::super::Context;
 use super::super::values::Parts;
-use crate::ir::{AddressSpace, Value};
+use super::rules;
+use crate::ir::{Access, AddressSpace, Value};
 use crate::isa::{Alias, Field, Format, Inst, Kind, Op, Operand, offset_range};
 use crate::object::Hidden;
 use crate::target::{Features, Generation, Isa};
@@ -13,13 +14,33 @@ pub struct Address {
     pub vector: Operand,
     pub scalar: Operand,
     pub offset: i64,
-    /// Whether the parts may sum to a negative number, which scratch instructions refuse.
-    pub may_be_negative: bool,
+}
+
+impl Address {
+    /// The address that lies some bytes further on.
+    pub(super) fn plus(self, bytes: u32) -> Self {
+        Self { offset: self.offset + i64::from(bytes), ..self }
+    }
 }
 
 impl Context<'_> {
     pub(super) fn space_of(&self, pointer: Value) -> AddressSpace {
         self.func[pointer].ty.space().unwrap_or_default()
+    }
+
+    /// The address of an access, in the form that its instructions take.
+    pub(super) fn address_of(&mut self, pointer: Value, access: Access) -> (Format, Address) {
+        let format = format_for(self.space_of(pointer), self.target);
+        (format, rules::constructor_address_for(self, &format, pointer, access))
+    }
+
+    pub(in crate::lower) fn hidden_argument_at(&self, offset: i32) -> Address {
+        let (scalar, start) = self.hidden_arguments();
+        Address { vector: Operand::NONE, scalar, offset: offset.into() }.plus(start)
+    }
+
+    pub(in crate::lower) fn scratch_base_may_be_negative(&self) -> bool {
+        self.target.generation() >= Generation::Gfx12
     }
 
     /// Splits an offset into what fits the instruction's field, and the rest. The rest is round,
@@ -53,16 +74,15 @@ impl Context<'_> {
         result: &[Operand],
         data: &[Operand],
     ) -> Inst {
-        let Address { mut vector, mut scalar, offset, may_be_negative } = address;
+        let Address { mut vector, mut scalar, offset } = address;
         let (mut field, mut rest) = self.split_offset(op, offset);
-        let is_private = matches!(op.format(), Format::Scratch | Format::Mubuf);
-        if is_private
-            && self.target.generation() < Generation::Gfx12
-            && (may_be_negative || rest < 0)
-        {
+        // Rounding down could take the register below the start of private or workgroup memory.
+        if rest < 0 && matches!(op.format(), Format::Scratch | Format::Mubuf | Format::Flat) {
             (field, rest) = (0, offset);
         }
-        if scalar.dwords != 0 {
+        if vector == Operand::literal(0) && u32::try_from(rest).is_ok() {
+            vector = Operand::literal(rest as u32);
+        } else if scalar.dwords != 0 {
             scalar = self.offset_address(scalar, rest);
         } else {
             let base = if vector.dwords == 0 { Operand::literal(0) } else { vector };

@@ -1,6 +1,7 @@
 //! Atomic updates through pointers.
 
 use super::super::Context;
+use super::super::values::Parts;
 use super::address::format_for;
 use super::model::Role;
 use super::sibling;
@@ -9,107 +10,58 @@ use crate::ir::{Access, AddressSpace, Combine, Scope, Type, Value};
 use crate::isa::{Format, Op, Operand};
 use crate::target::{Features, Generation};
 
-/// For each update and type: the global instruction, and LDS's with and without a result.
-fn instructions(op: Combine, ty: Type) -> Option<[Op; 3]> {
-    use Combine as C;
-    use Op as O;
-    let by_width = |narrow, wide| match ty.bits() {
-        32 => Some(narrow),
-        64 => Some(wide),
-        _ => None,
+/// The compiled rules of `isle/atomics/`.
+#[expect(unused, irrefutable_let_patterns, clippy::all, reason = "generated code")]
+mod opcodes {
+    extern crate alloc;
+
+    use crate::ir::Combine;
+    use crate::isa::Op::{self, *};
+
+    impl Context for () {}
+
+    include!(concat!(env!("OUT_DIR"), "/atomics.rs"));
+}
+
+use opcodes::{Data, Forms};
+
+/// The target's instruction for an update, or with none, for compare and swap.
+fn instruction(
+    how: Option<Combine>,
+    ty: Type,
+    format: Format,
+    returns: bool,
+    target: &Target,
+) -> Option<Op> {
+    let is_whole = !ty.is_vector() || matches!(how, None | Some(Combine::Swap));
+    let data = match (ty.bits(), ty.lane()) {
+        (32, _) if is_whole => Data::B32,
+        (64, _) if is_whole => Data::B64,
+        (32, Type::F16) => Data::F16x2,
+        (32, Type::BF16) => Data::Bf16x2,
+        _ => return None,
     };
-    let for_ints = |narrow, wide| by_width(narrow, wide).filter(|_| !ty.is_vector());
-    match op {
-        C::Swap => by_width(
-            [O::GlobalAtomicSwapB32, O::DsStorexchgRtnB32, O::DsStorexchgRtnB32],
-            [O::GlobalAtomicSwapB64, O::DsStorexchgRtnB64, O::DsStorexchgRtnB64],
-        ),
-        C::Add => for_ints(
-            [O::GlobalAtomicAddU32, O::DsAddRtnU32, O::DsAddU32],
-            [O::GlobalAtomicAddU64, O::DsAddRtnU64, O::DsAddU64],
-        ),
-        C::Sub => for_ints(
-            [O::GlobalAtomicSubU32, O::DsSubRtnU32, O::DsSubU32],
-            [O::GlobalAtomicSubU64, O::DsSubRtnU64, O::DsSubU64],
-        ),
-        C::And => for_ints(
-            [O::GlobalAtomicAndB32, O::DsAndRtnB32, O::DsAndB32],
-            [O::GlobalAtomicAndB64, O::DsAndRtnB64, O::DsAndB64],
-        ),
-        C::Or => for_ints(
-            [O::GlobalAtomicOrB32, O::DsOrRtnB32, O::DsOrB32],
-            [O::GlobalAtomicOrB64, O::DsOrRtnB64, O::DsOrB64],
-        ),
-        C::Xor => for_ints(
-            [O::GlobalAtomicXorB32, O::DsXorRtnB32, O::DsXorB32],
-            [O::GlobalAtomicXorB64, O::DsXorRtnB64, O::DsXorB64],
-        ),
-        C::Smin => for_ints(
-            [O::GlobalAtomicMinI32, O::DsMinRtnI32, O::DsMinI32],
-            [O::GlobalAtomicMinI64, O::DsMinRtnI64, O::DsMinI64],
-        ),
-        C::Smax => for_ints(
-            [O::GlobalAtomicMaxI32, O::DsMaxRtnI32, O::DsMaxI32],
-            [O::GlobalAtomicMaxI64, O::DsMaxRtnI64, O::DsMaxI64],
-        ),
-        C::Umin => for_ints(
-            [O::GlobalAtomicMinU32, O::DsMinRtnU32, O::DsMinU32],
-            [O::GlobalAtomicMinU64, O::DsMinRtnU64, O::DsMinU64],
-        ),
-        C::Umax => for_ints(
-            [O::GlobalAtomicMaxU32, O::DsMaxRtnU32, O::DsMaxU32],
-            [O::GlobalAtomicMaxU64, O::DsMaxRtnU64, O::DsMaxU64],
-        ),
-        C::Inc => for_ints(
-            [O::GlobalAtomicIncU32, O::DsIncRtnU32, O::DsIncU32],
-            [O::GlobalAtomicIncU64, O::DsIncRtnU64, O::DsIncU64],
-        ),
-        C::Dec => for_ints(
-            [O::GlobalAtomicDecU32, O::DsDecRtnU32, O::DsDecU32],
-            [O::GlobalAtomicDecU64, O::DsDecRtnU64, O::DsDecU64],
-        ),
-        C::Fmin => for_ints(
-            [O::GlobalAtomicMinF32, O::DsMinRtnF32, O::DsMinF32],
-            [O::GlobalAtomicMinF64, O::DsMinRtnF64, O::DsMinF64],
-        ),
-        C::Fmax => for_ints(
-            [O::GlobalAtomicMaxF32, O::DsMaxRtnF32, O::DsMaxF32],
-            [O::GlobalAtomicMaxF64, O::DsMaxRtnF64, O::DsMaxF64],
-        ),
-        C::Fadd if ty == Type::F16X2 => {
-            Some([O::GlobalAtomicPkAddF16, O::DsPkAddRtnF16, O::DsPkAddF16])
-        }
-        C::Fadd if ty.lane() == Type::BF16 && ty.lanes() == 2 => {
-            Some([O::GlobalAtomicPkAddBf16, O::DsPkAddRtnBf16, O::DsPkAddBf16])
-        }
-        C::Fadd => for_ints(
-            [O::GlobalAtomicAddF32, O::DsAddRtnF32, O::DsAddF32],
-            [O::GlobalAtomicAddF64, O::DsAddRtnF64, O::DsAddF64],
-        ),
-        C::SubCond if ty == Type::I32 => {
-            Some([O::GlobalAtomicCondSubU32, O::DsCondSubRtnU32, O::DsCondSubU32])
-        }
-        C::SubSat if ty == Type::I32 => {
-            Some([O::GlobalAtomicCsubU32, O::DsSubClampRtnU32, O::DsSubClampU32])
-        }
-        _ => None,
-    }
+    let Forms::Of { global, lds, lds_returning } = match how {
+        Some(how) => opcodes::constructor_update_forms(&mut (), &how, &data)?,
+        None => opcodes::constructor_exchange_forms(&mut (), &data, takes_value_first(target))?,
+    };
+    let op = match format {
+        Format::Ds if returns => lds_returning,
+        Format::Ds => lds,
+        _ => sibling(global, format)?,
+    };
+    (op.exists_on(target) && (format == Format::Ds || op.can_return(target))).then_some(op)
 }
 
-/// The instruction of a format that makes an update.
-pub(super) fn update_op(op: Combine, ty: Type, format: Format, returns: bool) -> Option<Op> {
-    let [global, lds_returning, lds] = instructions(op, ty)?;
-    match format {
-        Format::Ds => Some(if returns { lds_returning } else { lds }),
-        _ => sibling(global, format),
-    }
+/// Whether LDS's compare and swap takes the new value before the expected one.
+fn takes_value_first(target: &Target) -> bool {
+    Op::DsCmpstoreB32.exists_on(target)
 }
 
-pub(super) fn compare_and_swap_op(ty: Type, format: Format) -> Option<Op> {
-    sibling(
-        if ty.bits() == 32 { Op::GlobalAtomicCmpswapB32 } else { Op::GlobalAtomicCmpswapB64 },
-        format,
-    )
+/// Whether one instruction makes the update on a buffer. Whoever builds a descriptor answers for
+/// the kind of memory behind it.
+pub fn has_buffer_atomic(op: Combine, ty: Type, target: &Target) -> bool {
+    instruction(Some(op), ty, Format::Mubuf, true, target).is_some()
 }
 
 /// Whether one instruction makes the update wherever the access says that the memory may be.
@@ -121,8 +73,7 @@ pub fn has_atomic(
     target: &Target,
 ) -> bool {
     let format = format_for(space, target);
-    let exists = update_op(op, ty, format, true)
-        .is_some_and(|op| op.exists_on(target) && (format == Format::Ds || op.can_return(target)));
+    let exists = instruction(Some(op), ty, format, true, target).is_some();
     if !exists || space == AddressSpace::Private || format == Format::Ds {
         return exists && format == Format::Ds;
     }
@@ -145,46 +96,56 @@ impl Context<'_> {
         self.flow.value(value).uses != 0
     }
 
-    /// `atomic_rmw`, or with `expected`, `atomic_cas`.
-    pub(in crate::lower) fn lower_atomic(
-        &mut self,
+    /// The instruction for an update or for compare and swap, and whether it returns a value.
+    pub(super) fn atomic_op(
+        &self,
         inst: Value,
-        expected: Option<Operand>,
-    ) -> Option<Operand> {
-        let (access, ty): (Access, _) = (self.func[inst].immediate(), self.func[inst].ty);
-        let (value, pointer) =
-            (self.location(self.func.operands(inst)[0]), self.func.operands(inst)[1]);
+        how: Option<Combine>,
+        format: Format,
+    ) -> Option<(Op, bool)> {
+        // These work only in the form that returns.
+        let must_return =
+            format != Format::Ds && matches!(how, Some(Combine::SubSat | Combine::SubCond));
+        let returns = self.is_used(inst) || must_return;
+        Some((instruction(how, self.func[inst].ty, format, returns, self.target)?, returns))
+    }
+
+    /// Lowers `atomic_rmw` or `atomic_cas`.
+    pub(in crate::lower) fn lower_atomic(&mut self, inst: Value) -> Option<Operand> {
+        let (access, operands): (Access, _) =
+            (self.func[inst].immediate(), self.func.operands(inst));
+        let (value, pointer) = (operands[0], operands[1]);
         let (space, (format, address)) = (self.space_of(pointer), self.address_of(pointer, access));
-        let returns = self.is_used(inst) || expected.is_none() && access.op == Combine::SubSat;
-        let (op, data) = match expected {
-            None => (update_op(access.op, ty, format, returns)?, [value, Operand::NONE]),
-            Some(expected) if format != Format::Ds => (
-                compare_and_swap_op(ty, format)?,
-                [self.concatenate(value, expected), Operand::NONE],
-            ),
-            Some(expected) if Op::DsCmpstoreRtnB32.exists_on(self.target) => (
-                if ty.bits() == 32 { Op::DsCmpstoreRtnB32 } else { Op::DsCmpstoreRtnB64 },
-                [value, expected],
-            ),
-            Some(expected) => (
-                if ty.bits() == 32 { Op::DsCmpstRtnB32 } else { Op::DsCmpstRtnB64 },
-                [expected, value],
-            ),
-        };
-        let role = Role::Update { returns };
-        let result: &[Operand] =
-            if returns || format == Format::Ds { &[] } else { &[Operand::NONE] };
-        let update = self.access(op, address, result, &data);
-        self.before_access(access, space, role);
-        let old = self.finish_access(update, access, space, role);
-        self.after_access(access, space, role);
-        Some(old)
+        let expected = operands.get(2).map(|&expected| self.location(expected));
+        let how = expected.is_none().then_some(access.op);
+        let (op, returns) = self.atomic_op(inst, how, format)?;
+        // LDS takes one lane after another faster than a loop over the lanes would.
+        let gains = space == AddressSpace::Global || format == Format::Ds && !self.diverges(value);
+        let how = how.filter(|_| gains && !self.diverges(pointer) && !access.volatile);
+        self.update_as_wave(inst, how, value, |this, value| {
+            let data = match expected {
+                None => [value, Operand::NONE],
+                Some(expected) if format != Format::Ds => {
+                    [this.concatenate(value, expected), Operand::NONE]
+                }
+                Some(expected) if takes_value_first(this.target) => [value, expected],
+                Some(expected) => [expected, value],
+            };
+            let role = Role::Update { returns };
+            let result: &[Operand] =
+                if returns || format == Format::Ds { &[] } else { &[Operand::NONE] };
+            let update = this.access(op, address, result, &data);
+            this.before_access(access, space, role);
+            let old = this.finish_access(update, access, space, role);
+            this.after_access(access, space, role);
+            Some(old)
+        })
     }
 
     pub(super) fn concatenate(&mut self, low: Operand, high: Operand) -> Operand {
         let parts =
             |location: Operand| (0..location.dwords.into()).map(move |index| (location, index));
-        let all: super::super::values::Parts =
+        let all: Parts =
             parts(low).chain(parts(high)).map(|(of, index)| self.part(of, index)).collect();
         self.join(&all)
     }

@@ -2,88 +2,91 @@
 
 use super::super::Context;
 use super::super::values::Parts;
-use super::Width;
-use super::atomics::{compare_and_swap_op, update_op};
 use super::model::Role;
-use crate::ir::{BufferAccess, Combine, Conversion, Opcode, Type, Value};
+use super::rules::{self, Mode};
+use super::{Address, Width, sibling};
+use crate::ir::{BufferAccess, Conversion, Function, Opcode, Type, Value};
 use crate::isa::{Alias, Field, Format, Inst, Kind, Op, Operand, sgpr};
 use crate::target::Features;
 
-/// Where an access goes, once its descriptor and scalar offset are uniform.
+/// Where an access goes.
 #[derive(Clone, Copy)]
-struct Site {
+pub struct Site {
     access: BufferAccess,
     alias: Alias,
-    buffer: Operand,
+    buffer: Value,
+    scalar_offset: Option<Value>,
     index: Operand,
-    offset: Operand,
-    constant: i64,
-    scalar_offset: Operand,
+    offset: Address,
 }
 
+impl Site {
+    pub fn new(
+        func: &Function,
+        inst: Value,
+        buffer: Value,
+        index: Operand,
+        offset: Address,
+        scalar_offset: Option<Value>,
+    ) -> Self {
+        let access: BufferAccess = func[inst].immediate();
+        let alias = match func[inst].opcode {
+            Opcode::ConstantBufferLoad => Alias::INVARIANT,
+            Opcode::BufferRmw | Opcode::BufferCas => Alias::ORDERED,
+            _ if access.volatile || access.atomic => Alias::ORDERED,
+            _ => Alias(access.object),
+        };
+        Self { access, alias, buffer, scalar_offset, index, offset }
+    }
+
+    fn plus(self, bytes: u32) -> Self {
+        Self { offset: self.offset.plus(bytes), ..self }
+    }
+}
+
+/// A descriptor and a scalar offset that are the same in all active lanes.
+type Scalars = [Operand; 2];
+
 impl Context<'_> {
-    /// Lowers any of the vector buffer instructions.
-    pub(in crate::lower) fn lower_buffer(&mut self, inst: Value) -> Option<Operand> {
-        let (operands, opcode) = (self.func.operands(inst), self.func[inst].opcode);
-        let access: BufferAccess = self.func[inst].immediate();
-        let is_constant = opcode == Opcode::ConstantBufferLoad;
-        let address = self.match_buffer_offset(operands[if is_constant { 1 } else { 2 }]);
-        let is_ordered = access.volatile
-            || access.atomic
-            || matches!(opcode, Opcode::BufferRmw | Opcode::BufferCas);
-        let alias = if is_constant {
-            Alias::INVARIANT
-        } else if is_ordered {
-            Alias::ORDERED
-        } else {
-            Alias(access.object)
-        };
-        let index =
-            if access.indexed && !is_constant { self.location(operands[1]) } else { Operand::NONE };
-        let (offset, constant) = (address.vector, address.offset);
+    /// Runs `body` for each distinct descriptor and scalar offset, with the lanes that have them.
+    fn at_site<T>(
+        &mut self,
+        site: Site,
+        body: impl FnOnce(&mut Self, Scalars) -> Option<T>,
+    ) -> Option<T> {
         let mut result = None;
-        let mut run = |this: &mut Self, buffer, scalar_offset| {
-            let site = Site { access, alias, buffer, index, offset, constant, scalar_offset };
-            result = match opcode {
-                Opcode::BufferStore => this.buffer_write(site, operands[4]).map(|()| Operand::NONE),
-                Opcode::BufferRmw | Opcode::BufferCas => this.buffer_update(site, inst),
-                _ => this.buffer_read(site, inst),
-            };
-        };
-        if is_constant {
-            self.with_uniform([operands[0]], |this, [buffer]| {
-                run(this, buffer, Operand::literal(0))
-            });
-        } else {
-            self.with_uniform([operands[0], operands[3]], |this, [buffer, scalar]| {
-                run(this, buffer, scalar)
-            });
+        match site.scalar_offset {
+            Some(offset) => {
+                self.with_uniform([site.buffer, offset], |this, both| result = body(this, both));
+            }
+            None => self.with_uniform([site.buffer], |this, [buffer]| {
+                result = body(this, [buffer, Operand::literal(0)]);
+            }),
         }
         result
+    }
+
+    pub(super) fn has_one_descriptor(&self, site: Site) -> bool {
+        !self.diverges(site.buffer) && site.scalar_offset.is_none_or(|value| !self.diverges(value))
     }
 
     fn buffer_access(
         &mut self,
         op: Op,
-        site: Site,
+        (site, [buffer, mut scalar_offset]): (Site, Scalars),
         role: Role,
         result: &[Operand],
         data: Operand,
     ) -> Operand {
-        let Site { access, buffer, index, mut offset, mut scalar_offset, .. } = site;
+        let Site { access, index, offset: Address { vector: mut offset, .. }, .. } = site;
         // What does not fit goes to the vector offset, where the range check still sees it.
-        let (field, rest) = self.split_offset(op, site.constant);
+        let (field, rest) = self.split_offset(op, site.offset.offset);
         if rest != 0 {
-            offset = self.offset_address(
-                if offset.dwords == 0 { Operand::literal(0) } else { offset },
-                rest,
-            );
+            let base = if offset.dwords == 0 { Operand::literal(0) } else { offset };
+            offset = self.offset_address(base, rest);
         }
-        let address = match (index.dwords, offset.dwords) {
-            (0, _) => offset,
-            (_, 0) => index,
-            _ => self.concatenate(index, offset),
-        };
+        let Mode::Of { registers, idxen, offen } =
+            rules::constructor_buffer_mode(self, index, offset);
         if self.target.has(Features::CACHE_SCOPES) {
             scalar_offset = match self.constant_bits(scalar_offset) {
                 Some(0) => Operand::sgpr(sgpr::NULL, 1),
@@ -91,86 +94,107 @@ impl Context<'_> {
             };
         }
         let mut inst =
-            (self.build(op, result, &[address, buffer, scalar_offset, data]).with_imm(field))
-                .with(Field::IDXEN, index.dwords.into())
-                .with(Field::OFFEN, offset.dwords.into())
+            (self.build(op, result, &[registers, buffer, scalar_offset, data]).with_imm(field))
+                .with(Field::IDXEN, idxen.into())
+                .with(Field::OFFEN, offen.into())
                 .with(Field::CACHE, self.given_cache_bits(access.cache, access.volatile, role));
         if access.conversion == Conversion::Typed {
             inst.set(Field::FORMAT, access.format.into());
         }
-        self.finish(Inst { alias: site.alias, ..inst })
+        let result = self.finish(Inst { alias: site.alias, ..inst });
+        self.after_volatile(access.volatile, role);
+        result
     }
 
     fn converting_op(&mut self, site: Site, ty: Type, is_store: bool) -> Option<Op> {
+        let op = rules::constructor_format_op(self, is_store, ty.lane_bits() == 16, ty.lanes())?;
         let is_typed = site.access.conversion == Conversion::Typed;
-        let op = self.format_op(is_store, ty.lane_bits() == 16, ty.lanes())?;
-        if is_typed { super::sibling(op, Format::Mtbuf) } else { Some(op) }
+        if is_typed { sibling(op, Format::Mtbuf) } else { Some(op) }
     }
 
-    fn buffer_read(&mut self, site: Site, inst: Value) -> Option<Operand> {
+    pub(in crate::lower) fn lower_buffer_load(
+        &mut self,
+        inst: Value,
+        site: Site,
+    ) -> Option<Operand> {
         let ty = self.func[inst].ty;
         if site.access.conversion != Conversion::Raw {
             let op = self.converting_op(site, ty, false)?;
-            let loaded = self.buffer_access(op, site, Role::Load, &[], Operand::NONE);
-            return Some(if ty.lane_bits() == 16 {
-                self.pack_halves(loaded, ty.lanes())
-            } else {
-                loaded
-            });
+            let loaded = self.buffer_load_by(op, site, &[])?;
+            let is_narrow = ty.lane_bits() == 16;
+            return Some(if is_narrow { self.pack_halves(loaded, ty.lanes()) } else { loaded });
         }
-        let (mut parts, mut done) = (Parts::new(), 0);
-        while done < ty.bytes() {
-            let width = raw_width(ty.bytes() - done, self.loads_signed(inst))?;
-            let op = self.memory_op(Format::Mubuf, width, false)?;
-            let site = Site { constant: site.constant + i64::from(done), ..site };
-            let loaded = self.buffer_access(op, site, Role::Load, &[], Operand::NONE);
-            parts.extend((0..loaded.dwords).map(|index| loaded.slice(index, 1)));
-            done += width.bytes();
-        }
-        Some(self.join(&parts))
+        self.at_site(site, |this, scalars| {
+            let (mut parts, mut done) = (Parts::new(), 0);
+            while done < ty.bytes() {
+                let width = Width::within(ty.bytes() - done, 4, this.loads_signed(inst));
+                let op = this.memory_op(Format::Mubuf, width, false)?;
+                let place = (site.plus(done), scalars);
+                let loaded = this.buffer_access(op, place, Role::Load, &[], Operand::NONE);
+                parts.extend((0..loaded.dwords).map(|index| loaded.slice(index, 1)));
+                done += width.bytes();
+            }
+            Some(this.join(&parts))
+        })
     }
 
-    fn buffer_write(&mut self, site: Site, value: Value) -> Option<()> {
+    pub(super) fn buffer_load_by(
+        &mut self,
+        op: Op,
+        site: Site,
+        result: &[Operand],
+    ) -> Option<Operand> {
+        self.at_site(site, |this, scalars| {
+            Some(this.buffer_access(op, (site, scalars), Role::Load, result, Operand::NONE))
+        })
+    }
+
+    pub(in crate::lower) fn lower_buffer_store(&mut self, value: Value, site: Site) -> Option<()> {
         let ty = self.func[value].ty;
         if site.access.conversion != Conversion::Raw {
             let (op, data) = (self.converting_op(site, ty, true)?, self.location(value));
             let data =
                 if ty.lane_bits() == 16 { self.unpack_halves(data, ty.lanes()) } else { data };
-            self.buffer_access(op, site, Role::Store, &[], data);
-            return Some(());
+            return self.at_site(site, |this, scalars| {
+                this.buffer_access(op, (site, scalars), Role::Store, &[], data);
+                Some(())
+            });
         }
         let ((location, high), mut done) = (self.stored_bits(value), 0);
-        while done < ty.bytes() {
-            let width = raw_width(ty.bytes() - done, false)?;
-            let op = self.memory_op(Format::Mubuf, high.unwrap_or(width), true)?;
-            let site = Site { constant: site.constant + i64::from(done), ..site };
-            let data = self.slice(location, done / 4, width.bytes().div_ceil(4));
-            self.buffer_access(op, site, Role::Store, &[], data);
-            done += width.bytes();
-        }
-        Some(())
+        self.at_site(site, |this, scalars| {
+            while done < ty.bytes() {
+                let width = Width::within(ty.bytes() - done, 4, false);
+                let op = this.memory_op(Format::Mubuf, high.unwrap_or(width), true)?;
+                let data = this.slice(location, done / 4, width.bytes().div_ceil(4));
+                this.buffer_access(op, (site.plus(done), scalars), Role::Store, &[], data);
+                done += width.bytes();
+            }
+            Some(())
+        })
     }
 
-    fn buffer_update(&mut self, site: Site, inst: Value) -> Option<Operand> {
-        let (ty, operands) = (self.func[inst].ty, self.func.operands(inst));
-        let value = self.location(operands[4]);
-        let (op, mut data) = match operands.get(5).map(|&expected| self.location(expected)) {
-            Some(expected) => {
-                (compare_and_swap_op(ty, Format::Mubuf)?, self.concatenate(value, expected))
-            }
-            None => (update_op(site.access.op, ty, Format::Mubuf, true)?, value),
-        };
-        let returns =
-            self.is_used(inst) || operands.len() == 5 && site.access.op == Combine::SubSat;
-        let mut result = Operand::NONE;
-        if returns {
-            if !op.can_return(self.target) {
-                self.refuse(format_args!("a result from `{op}`"));
-            }
-            data = self.fresh_copy(data, Kind::VirtualVgpr);
-            result = data.slice(0, value.dwords);
-        }
-        Some(self.buffer_access(op, site, Role::Update { returns }, &[result], data))
+    pub(in crate::lower) fn lower_buffer_atomic(
+        &mut self,
+        inst: Value,
+        site: Site,
+    ) -> Option<Operand> {
+        let (place, values) = self.func.operands(inst).split_at(4);
+        let how = (values.len() == 1).then_some(site.access.op);
+        let (op, returns) = self.atomic_op(inst, how, Format::Mubuf)?;
+        let expected = values.get(1).map_or(Operand::NONE, |&value| self.location(value));
+        let is_shared = !site.access.swizzled && !place.iter().any(|&part| self.diverges(part));
+        let how = how.filter(|_| is_shared && !site.access.volatile);
+        self.update_as_wave(inst, how, values[0], |this, value| {
+            this.at_site(site, |this, scalars| {
+                let (mut data, mut result) = (this.concatenate(value, expected), Operand::NONE);
+                if returns {
+                    data = this.fresh_copy(data, Kind::VirtualVgpr);
+                    result = data.slice(0, value.dwords);
+                }
+                let role = Role::Update { returns };
+                Some(this.buffer_access(op, (site, scalars), role, &[result], data))
+            })
+        })
     }
 
     /// Halves two to a dword, given them as a formatted load leaves them.
@@ -196,9 +220,4 @@ impl Context<'_> {
             (0..count).map(|i| self.shift_down(self.part(packed, i / 2), i % 2 * 16)).collect();
         self.join(&halves)
     }
-}
-
-/// The next piece of a raw access. Three bytes would need two pieces in one register.
-fn raw_width(bytes: u32, signed: bool) -> Option<Width> {
-    (bytes != 3).then(|| Width::within(bytes, 4, signed))
 }

@@ -5,17 +5,24 @@ use super::super::values::Parts;
 use super::model::Role;
 use crate::ir::{Dimension, Fetch, ImageAccess, Opcode, Type, Value};
 use crate::isa::{Alias, Field, Inst, Kind, Op, Operand};
-use crate::target::{Generation, Isa};
+use crate::target::{Features, Generation, Isa};
 
 impl Context<'_> {
+    /// Whether `image_msaa_load` does what the access asks for on this target.
+    pub(in crate::lower) fn has_msaa_load_for(&self, access: ImageAccess) -> bool {
+        let has_samples = matches!(access.dimension, Dimension::D2Msaa | Dimension::D2ArrayMsaa);
+        let is_early_form = self.target.isa() == Isa::Gfx1030 && access.fetch != Fetch::Texel;
+        has_samples && is_early_form || access.gathers(self.target)
+    }
+
     /// Lowers `image_load` or `image_store`.
-    pub(in crate::lower) fn lower_image(&mut self, inst: Value) -> Operand {
+    pub(in crate::lower) fn lower_image(&mut self, inst: Value, op: Op) -> Operand {
         let (access, operands): (ImageAccess, _) =
             (self.func[inst].immediate(), self.func.operands(inst));
         let is_store = self.func[inst].opcode == Opcode::ImageStore;
         let coordinates = &operands[1 + usize::from(is_store)..];
         let is_narrow = self.func[coordinates[0]].ty == Type::I16;
-        let mut image = self.image_inst(access, is_store, is_narrow);
+        let mut image = self.image_inst(op, access, is_store, is_narrow);
         let address: Parts = coordinates
             .chunks(1 + usize::from(is_narrow))
             .map(|chunk| match *chunk {
@@ -27,8 +34,8 @@ impl Context<'_> {
             })
             .collect();
         let address = self.join(&address);
-        let channels = if access.fetch == Fetch::Samples { 4 } else { access.mask.count_ones() };
-        let has_status = access.tfe || access.lwe;
+        let channels = if access.gathers(self.target) { 4 } else { access.mask.count_ones() };
+        let has_status = !is_store && (access.tfe || access.lwe);
         let mut data = Operand::NONE;
         if is_store {
             data = self.location(operands[1]);
@@ -50,53 +57,41 @@ impl Context<'_> {
             let results = &[result][..usize::from(!is_store)];
             image.operands = this.build(image.op, results, &[address, descriptor, data]).operands;
             this.push(image);
+            this.after_volatile(access.volatile, if is_store { Role::Store } else { Role::Load });
         });
         if is_store {
             return result;
         }
         let texel = if access.half { self.pack_halves(result, channels) } else { result };
-        let texel = self.resize(texel, if access.half { channels.div_ceil(2) } else { channels });
+        let texel = self.slice(texel, 0, if access.half { channels.div_ceil(2) } else { channels });
+        let texel = self.resize(texel, access.data_words());
         if has_status { self.concatenate(texel, result.slice(result.dwords - 1, 1)) } else { texel }
     }
 
     /// The instruction with its fields, and no operands yet.
-    fn image_inst(&mut self, access: ImageAccess, is_store: bool, is_narrow: bool) -> Inst {
-        use Dimension::{Cube, D1Array, D2Array, D2ArrayMsaa, D2Msaa};
+    fn image_inst(&mut self, op: Op, access: ImageAccess, is_store: bool, is_narrow: bool) -> Inst {
+        use Dimension::{Cube, D1Array, D2Array, D2ArrayMsaa};
         let generation = self.target.generation();
-        let has_samples = matches!(access.dimension, D2Msaa | D2ArrayMsaa);
-        let op = match (access.fetch, access.mip) {
-            (_, false) if is_store => Op::ImageStore,
-            (_, true) if is_store => Op::ImageStoreMip,
-            (Fetch::Samples, _) => Op::ImageMsaaLoad,
-            (Fetch::SamplesX, _) if has_samples && self.target.isa() == Isa::Gfx1030 => {
-                Op::ImageMsaaLoad
-            }
-            (_, false) => Op::ImageLoad,
-            (_, true) => Op::ImageLoadMip,
-        };
-        if access.fetch == Fetch::Samples && generation < Generation::Gfx11 {
+        if access.gathers(self.target) && generation < Generation::Gfx11 {
             self.refuse("loading four samples at once");
         } else if is_narrow && generation < Generation::Gfx9 {
             self.refuse("16-bit image coordinates");
         } else if access.half && generation < Generation::Gfx8 {
             self.refuse("16-bit image data");
+        } else if access.tfe && !is_store && self.target.has(Features::UNIFIED_AGPRS) {
+            self.refuse("`tfe`");
         }
         let role = if is_store { Role::Store } else { Role::Load };
+        // On gfx12 only the sampler's encoding, which `image_msaa_load` has, keeps these two bits.
+        let has_all_bits = generation < Generation::Gfx12 || op == Op::ImageMsaaLoad;
+        let (tfe, lwe) = (access.tfe && !is_store, access.lwe && !is_store);
         let inst = Inst::new(op, &[])
             .with(Field::DMASK, access.mask.into())
-            .with(Field::UNORM, (generation < Generation::Gfx12 || op == Op::ImageMsaaLoad).into())
+            .with(Field::UNORM, has_all_bits.into())
             .with(Field::A16, is_narrow.into())
             .with(Field::D16, access.half.into())
-            .with(
-                Field::TFE,
-                (access.tfe
-                    || access.lwe && generation == Generation::Gfx12 && op != Op::ImageMsaaLoad)
-                    .into(),
-            )
-            .with(
-                Field::LWE,
-                (access.lwe && (generation < Generation::Gfx12 || op == Op::ImageMsaaLoad)).into(),
-            )
+            .with(Field::TFE, (tfe || lwe && !has_all_bits).into())
+            .with(Field::LWE, (lwe && has_all_bits).into())
             .with(Field::CACHE, self.given_cache_bits(access.cache, access.volatile, role));
         let inst = if generation >= Generation::Gfx10 {
             inst.with(Field::DIM, access.dimension as u32)

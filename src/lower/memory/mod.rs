@@ -4,14 +4,22 @@
 mod address;
 mod atomics;
 mod buffer;
+mod combine;
+mod halves;
 mod image;
 mod model;
+mod pairs;
 mod plain;
 mod scalar;
+mod terms;
 
 pub use address::Address;
-pub use atomics::has_atomic;
+pub use atomics::{has_atomic, has_buffer_atomic};
+pub use buffer::Site;
+pub use pairs::Pairs;
+pub(super) use terms::memory_terms;
 
+use super::rules::generated as rules;
 use super::siblings;
 use crate::isa::{Format, Op};
 

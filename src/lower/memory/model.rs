@@ -61,13 +61,17 @@ impl Reach {
 }
 
 pub(super) fn alias_of(access: Access, space: AddressSpace) -> Alias {
-    if access.volatile || access.order != Ordering::Plain {
+    if !is_plain(access) {
         Alias::ORDERED
     } else if access.invariant || space == AddressSpace::Constant {
         Alias::INVARIANT
     } else {
         Alias(access.object)
     }
+}
+
+pub(super) fn is_plain(access: Access) -> bool {
+    !access.volatile && access.order == Ordering::Plain
 }
 
 fn releases(order: Ordering) -> bool {
@@ -108,7 +112,7 @@ impl Context<'_> {
 
     #[inline]
     pub(super) fn after_access(&mut self, access: Access, space: AddressSpace, role: Role) {
-        if access.order == Ordering::Plain && !access.volatile {
+        if is_plain(access) {
             return;
         }
         let own = match (space, role) {
@@ -125,6 +129,14 @@ impl Context<'_> {
             self.invalidate(reach);
         } else if access.order == Ordering::Plain && space != AddressSpace::Private {
             self.wait_for(own);
+        }
+    }
+
+    /// A volatile access through a descriptor finishes before the next one starts.
+    pub(super) fn after_volatile(&mut self, volatile: bool, role: Role) {
+        if volatile && !matches!(role, Role::Update { .. }) {
+            let access = Access { volatile, ..Access::default() };
+            self.after_access(access, AddressSpace::Global, role);
         }
     }
 

@@ -2,21 +2,12 @@
 
 use super::super::Context;
 use super::super::values::Parts;
-use super::address::format_for;
 use super::model::Role;
-use super::{Address, Width, sibling};
+use super::{Width, rules, sibling};
 use crate::ir::{Access, Value};
-use crate::isa::{Format, Inst, Op, Operand};
+use crate::isa::{Format, Op, Operand};
 
 impl Context<'_> {
-    /// The address of an access, in the form that its instructions take.
-    pub(super) fn address_of(&mut self, pointer: Value, access: Access) -> (Format, Address) {
-        let format = format_for(self.space_of(pointer), self.target);
-        let mut address = self.match_address(format, pointer);
-        address.offset += i64::from(access.offset);
-        (format, address)
-    }
-
     /// The widest piece of an access that one instruction can move, and whether it must go as two
     /// halves, which need only their own alignment.
     fn piece(format: Format, bytes: u32, align: u32, signed: bool) -> (Width, bool) {
@@ -31,20 +22,25 @@ impl Context<'_> {
         (width, format == Format::Ds && width.bytes() > align.max(4))
     }
 
-    pub(in crate::lower) fn lower_load(&mut self, inst: Value, pointer: Value) -> Option<Operand> {
-        let access: Access = self.func[inst].immediate();
+    pub(in crate::lower) fn lower_load(&mut self, inst: Value) -> Option<Operand> {
+        let (access, pointer): (Access, _) =
+            (self.func[inst].immediate(), self.func.operands(inst)[0]);
         let (bytes, space) = (self.func[inst].ty.bytes(), self.space_of(pointer));
         let (format, address) = self.address_of(pointer, access);
+        if format == Format::Ds
+            && let Some(loaded) = self.load_in_pair(inst, address)
+        {
+            return Some(loaded);
+        }
         self.before_access(access, space, Role::Load);
         let (mut parts, mut done) = (Parts::new(), 0);
         while done < bytes {
             let align = 1 << u32::from(access.align).min(done.trailing_zeros());
             let (width, in_halves) =
                 Self::piece(format, bytes - done, align, self.loads_signed(inst));
-            let address = Address { offset: address.offset + i64::from(done), ..address };
+            let address = address.plus(done);
             let load = if in_halves {
-                let op = self.lds_pair_op(width, false)?;
-                self.access_halves(op, address, width, &[])
+                self.access_halves(address, width, &[])?
             } else {
                 let op = self.memory_op(format, width, false)?;
                 self.access(op, address, &[], &[])
@@ -57,27 +53,26 @@ impl Context<'_> {
         Some(self.join(&parts))
     }
 
-    pub(in crate::lower) fn lower_store(
-        &mut self,
-        access: Access,
-        value: Value,
-        pointer: Value,
-    ) -> Option<()> {
+    pub(in crate::lower) fn lower_store(&mut self, inst: Value) -> Option<()> {
+        let &[value, pointer] = self.func.operands(inst) else { return None };
+        let access: Access = self.func[inst].immediate();
         let (bytes, space) = (self.func[value].ty.bytes(), self.space_of(pointer));
         let (format, address) = self.address_of(pointer, access);
+        if format == Format::Ds && self.store_in_pair(inst, address).is_some() {
+            return Some(());
+        }
         let (location, high) = self.stored_bits(value);
         self.before_access(access, space, Role::Store);
         let mut done = 0;
         while done < bytes {
             let align = 1 << u32::from(access.align).min(done.trailing_zeros());
             let (width, in_halves) = Self::piece(format, bytes - done, align, false);
-            let address = Address { offset: address.offset + i64::from(done), ..address };
+            let address = address.plus(done);
             let dwords = width.bytes().div_ceil(4);
             let store = if in_halves {
                 let halves =
                     [0, dwords / 2].map(|at| self.slice(location, done / 4 + at, dwords / 2));
-                let op = self.lds_pair_op(width, true)?;
-                self.access_halves(op, address, width, &halves)
+                self.access_halves(address, width, &halves)?
             } else {
                 let op = self.memory_op(format, high.unwrap_or(width), true)?;
                 self.access(op, address, &[], &[self.slice(location, done / 4, dwords)])
@@ -108,21 +103,9 @@ impl Context<'_> {
 
     pub(super) fn memory_op(&mut self, format: Format, width: Width, is_store: bool) -> Option<Op> {
         if format == Format::Ds {
-            self.lds_op(width, is_store)
+            rules::constructor_lds_op(self, &width, is_store)
         } else {
-            sibling(self.global_op(width, is_store)?, format)
+            sibling(rules::constructor_global_op(self, &width, is_store)?, format)
         }
-    }
-
-    /// An LDS access as two neighbouring elements.
-    fn access_halves(&mut self, op: Op, address: Address, width: Width, data: &[Operand]) -> Inst {
-        let size = i64::from(width.bytes() / 2);
-        let mut first = address.offset / size;
-        if address.offset % size != 0 || !(0..255).contains(&first) {
-            first = if address.offset % size == 0 { first.rem_euclid(128) } else { 0 };
-        }
-        let vector = self.offset_address(address.vector, address.offset - first * size);
-        let inst = self.access(op, Address { vector, offset: 0, ..address }, &[], data);
-        inst.with_imm((first | (first + 1) << 8) as i32)
     }
 }

@@ -2,13 +2,21 @@
 
 use super::super::Context;
 use super::super::values::Parts;
-use super::Width;
 use super::model::alias_of;
-use crate::ir::{Access, BufferAccess, Value};
+use super::{Address, Width, rules};
+use crate::ir::{Access, BufferAccess, Type, Value};
 use crate::isa::{Alias, Field, Format, Inst, Op, Operand};
 use crate::target::Generation;
 
 impl Context<'_> {
+    pub(in crate::lower) fn scalar_loads_take_both_offsets(&self) -> bool {
+        self.target.generation() >= Generation::Gfx9
+    }
+
+    pub(in crate::lower) fn has_scalar_load(&self, ty: Type) -> bool {
+        ty.bytes().is_multiple_of(4) || ty.bytes() <= 2 && Op::SLoadU8.exists_on(self.target)
+    }
+
     /// One instruction, which reads at `base + index + offset`. A base of four dwords is a buffer.
     fn scalar_piece(
         &mut self,
@@ -17,10 +25,10 @@ impl Context<'_> {
         width: Width,
     ) -> Option<Inst> {
         let is_buffer = base.dwords == 4;
-        let op = self.scalar_load_op(width)?;
+        let op = rules::constructor_scalar_load_op(self, &width)?;
         let op = if is_buffer { super::sibling(op, Format::Mubuf)? } else { op };
         let (mut field, mut rest) = self.split_offset(op, offset);
-        let takes_both = self.target.generation() >= Generation::Gfx9;
+        let takes_both = self.scalar_loads_take_both_offsets();
         // The low bits of each part are dropped separately.
         let is_misaligned = offset % i64::from(width.bytes().min(4)) != 0;
         if is_misaligned || !takes_both && (index.dwords != 0 || is_buffer && rest != 0) {
@@ -74,10 +82,9 @@ impl Context<'_> {
     ) -> Option<Operand> {
         let (access, bytes): (Access, _) =
             (self.func[inst].immediate(), self.func[inst].ty.bytes());
-        let address = self.match_scalar_address(pointer);
+        let address = rules::constructor_scalar_address(self, pointer, access.offset);
         let (base, index) = (address.scalar, address.vector);
-        let (offset, alias) =
-            (address.offset + i64::from(access.offset), alias_of(access, self.space_of(pointer)));
+        let (offset, alias) = (address.offset, alias_of(access, self.space_of(pointer)));
         let signed = self.loads_signed(inst);
         if bytes >= 4 {
             return Some(self.scalar_read(base, index, offset, bytes / 4, alias));
@@ -100,20 +107,16 @@ impl Context<'_> {
         &mut self,
         inst: Value,
         buffer: Operand,
-        offset: Value,
+        address: Address,
     ) -> Option<Operand> {
         let (access, bytes): (BufferAccess, _) =
             (self.func[inst].immediate(), self.func[inst].ty.bytes());
-        let mut address = self.match_buffer_offset(offset);
-        if address.vector.dwords != 0 && self.target.generation() < Generation::Gfx9 {
-            (address.vector, address.offset) = (self.location(offset), 0);
-        }
         let cache = self.scalar_cache_bits(access.cache);
         if bytes >= 4 {
             return self.scalar_pieces(
                 [buffer, address.vector],
                 address.offset,
-                bytes.div_ceil(4),
+                bytes / 4,
                 Alias::INVARIANT,
                 cache,
             );

@@ -56,6 +56,7 @@ impl Simplifier<'_> {
             // The hardware finds the space of a generic address before it adds the offset.
             && (self.func[base].ty != Type::PTR_GENERIC || self.func[address].flags.contains(Flags::NSW))
         {
+            access.in_object |= access.offset == 0 && self.func[base].ty == Type::PTR_GENERIC;
             (address, access.offset) = (base, offset);
             self.func.operands_mut(inst)[index] = base;
         }
