@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use wavelift::Target;
 use wavelift::isa::{Inst, Kind, Op, Operand};
 use wavelift::machine::code::{Block, Code, NO_BLOCK};
 use wavelift::machine::finish::{Finisher, Options};
 use wavelift::object::*;
 use wavelift::target::{Features, PROCESSORS};
+use wavelift::{CodeObject, Compiler, Target, assembler};
 
 fn run(folder: &Path, command: &str) -> String {
     let mut words = command.split(' ');
@@ -18,6 +18,38 @@ fn run(folder: &Path, command: &str) -> String {
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && output.stderr.is_empty(), "{command}\n{text}");
     text.into_owned()
+}
+
+/// Assembles and links `a.s`, with the features that its first lines ask for.
+fn link_with_llvm(folder: &Path, target: &Target) -> Object {
+    let (id, text) = (target.to_string(), std::fs::read_to_string(folder.join("a.s")).unwrap());
+    let mut parts = id.split(':');
+    let cpu = parts.next().unwrap();
+    let settings = parts.map(|setting| setting.split_at(setting.len() - 1));
+    let settings = settings.map(|(name, sign)| format!(" -mattr={sign}{name}"));
+    let asked = text.lines().map_while(|line| line.strip_prefix("; llvm-mc needs"));
+    let features: String = settings.chain(asked.map(String::from)).collect();
+    let machine = format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu}{features}");
+    run(folder, &format!("llvm-mc-22 {machine} -filetype=obj a.s -o a.o"));
+    run(folder, "ld.lld-22 -shared a.o -o a.hsaco");
+    Object::read(&std::fs::read(folder.join("a.hsaco")).unwrap()).unwrap()
+}
+
+fn code(object: &Object) -> &[u8] {
+    object.bytes(object.text.start, object.text.end - object.text.start).unwrap()
+}
+
+fn compile(text: &str, target: Target, debug_info: Option<&str>) -> CodeObject {
+    let mut options = wavelift::Options::new(target);
+    (options.keep_assembly, options.debug_info) = (true, debug_info.map(String::from));
+    Compiler::new().compile_text(text, &options).unwrap_or_else(|it| panic!("{target}: {it}"))
+}
+
+/// One processor of each design, and RDNA in wave64.
+fn designs() -> impl Iterator<Item = Target> {
+    let names = "gfx700 gfx803 gfx900 gfx908 gfx90a gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1201";
+    let target = |name: &str| name.parse::<Target>().unwrap();
+    names.split(' ').map(target).chain([target("gfx1151").with_wave_size(64).unwrap()])
 }
 
 /// A loop that loads through the address of symbol 1, with one location for each instruction.
@@ -104,17 +136,7 @@ fn llvm_builds_the_same_object_from_the_assembly_text() {
     for target in PROCESSORS.iter().map(Target::new).chain(more).chain([wave64]) {
         let writer = sample(&target, &mut random);
         std::fs::write(folder.join("a.s"), writer.assembly(&target, Version::V5).unwrap()).unwrap();
-        let id = target.to_string();
-        let mut parts = id.split(':');
-        let cpu = parts.next().unwrap();
-        let settings = parts.map(|setting| setting.split_at(setting.len() - 1));
-        let settings: String = settings.map(|(name, sign)| format!(",{sign}{name}")).collect();
-        let features = format!("+wavefrontsize{}{settings}", target.wave_size());
-        let machine = format!("-triple=amdgcn-amd-amdhsa -mcpu={cpu} -mattr={features}");
-        run(folder, &format!("llvm-mc-22 {machine} -filetype=obj a.s -o a.o"));
-        run(folder, "ld.lld-22 -shared a.o -o a.hsaco");
-
-        let theirs = Object::read(&std::fs::read(folder.join("a.hsaco")).unwrap()).unwrap();
+        let theirs = link_with_llvm(folder, &target);
         let ours = Object::read(&writer.finish(&target, Version::V5).unwrap()).unwrap();
         let summary = |object: &Object| {
             let text = object.bytes(object.text.start, object.text.end - object.text.start);
@@ -156,4 +178,81 @@ fn llvm_accepts_the_file_and_its_line_table() {
         run(folder.path(), &format!("llvm-symbolizer-22 -e a.hsaco {} {}", ends[0], ends[1]));
     assert!(found.contains("kernel.cl:101:7") && found.contains("/include/a b.h:106:7"), "{found}");
     assert_eq!(ends.map(|address| object.source_line(address)), [source(1), source(6)]);
+}
+
+#[test]
+fn llvm_assembles_a_compiled_program_to_the_same_code() {
+    let folder = tempfile::tempdir().unwrap();
+    for target in designs() {
+        let object = compile(include_str!("data/odd_names.wlir"), target, None);
+        std::fs::write(folder.path().join("a.s"), object.assembly.unwrap()).unwrap();
+        let theirs = link_with_llvm(folder.path(), &target);
+        let ours = Object::read(&object.bytes).unwrap();
+        // Each linker puts the table where it likes, so one distance to it differs.
+        let [our_words, their_words] = [&ours, &theirs].map(|it| code(it).as_chunks::<4>().0);
+        assert_eq!(our_words.len(), their_words.len(), "{target}");
+        let different = our_words.iter().zip(their_words).filter(|(a, b)| a != b);
+        let table = |object: &Object| {
+            let symbol = object.symbols.iter().find(|symbol| symbol.name == "table").unwrap();
+            symbol.address.wrapping_sub(object.text.start) as u32
+        };
+        for (&a, &b) in different {
+            let moved = u32::from_le_bytes(a).wrapping_sub(u32::from_le_bytes(b));
+            assert_eq!(moved, table(&ours).wrapping_sub(table(&theirs)), "{target}");
+        }
+    }
+}
+
+#[test]
+fn the_output_of_llc_assembles_as_it_does_for_llvm() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    std::fs::write(folder.join("a.ll"), include_str!("data/located.ll")).unwrap();
+    for target in designs().filter(|target| target.processor().name != "gfx1151") {
+        run(folder, &format!("llc-22 -mcpu={target} -relocation-model=pic a.ll -o a.s"));
+        let text = std::fs::read_to_string(folder.join("a.s")).unwrap();
+        let ours = assembler::assemble(&text, &target).unwrap_or_else(|it| panic!("{it}\n{text}"));
+        let (ours, theirs) = (Object::read(&ours).unwrap(), link_with_llvm(folder, &target));
+        let summary = |object: &Object| {
+            let mut descriptor = object.kernels[0].descriptor.to_bytes();
+            descriptor[16..24].fill(0);
+            (code(object).to_vec(), descriptor, object.kernels[0].metadata.clone(), object.version)
+        };
+        assert_eq!(summary(&ours), summary(&theirs), "{target}");
+    }
+}
+
+#[test]
+fn line_tables_name_the_source_and_change_no_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let inputs = [
+        (include_str!("data/located.ll"), ["scale.cl:7:12", "scale.cl:8:5"]),
+        (include_str!("data/odd_names.wlir"), ["input.wlir:9:0", "input.wlir:30:0"]),
+    ];
+    for ((text, places), target) in inputs.into_iter().cycle().zip(designs()) {
+        let [plain, located] = [None, Some("input.wlir")].map(|it| compile(text, target, it).bytes);
+        std::fs::write(folder.path().join("a.hsaco"), &located).unwrap();
+        let [plain, located] = [plain, located].map(|file| Object::read(&file).unwrap());
+        // The ELF header, which is loaded too, says where the section headers are.
+        assert_eq!(plain.load(0)[64..], located.load(0)[64..], "{target}");
+        assert!(run(folder.path(), "llvm-dwarfdump-22 --verify a.hsaco").contains("No errors"));
+        let functions = located.symbols.iter().filter(|symbol| symbol.is_function);
+        let addresses = functions.flat_map(|it| (it.address..it.address + it.size).step_by(4));
+        let addresses: String = addresses.map(|address| format!(" {address}")).collect();
+        let found = run(folder.path(), &format!("llvm-symbolizer-22 -e a.hsaco{addresses}"));
+        assert!(places.iter().all(|place| found.contains(place)), "{target}\n{found}");
+    }
+}
+
+#[test]
+fn the_input_chooses_the_code_object_version() {
+    let folder = tempfile::tempdir().unwrap();
+    for (id, asked, version) in [("gfx90a", 5, 5), ("gfx90a", 6, 6), ("gfx11-generic", 5, 6)] {
+        let text = include_str!("data/located.ll").replace("i32 500}", &format!("i32 {asked}00}}"));
+        std::fs::write(folder.path().join("a"), compile(&text, id.parse().unwrap(), None).bytes)
+            .unwrap();
+        let header = run(folder.path(), "llvm-readobj-22 -h --notes a");
+        assert!(header.contains(&format!("ABIVersion: {}", version - 2)), "{header}");
+        assert!(header.contains("scale.kd") && !header.contains("Invalid"), "{header}");
+    }
 }

@@ -92,7 +92,7 @@ impl<'a> Row<'a> {
         };
         encoding.options.retain(|option| {
             let known = OPTIONS.iter().any(|row| row.0 == *option && within(row.1));
-            known && (*option != "dpp" || *layout != "vopc" || within("1100-1200"))
+            known && (*option != "dpp" || within(self.processors_with_dpp(layout)))
         });
         let mut rest = rest.iter();
         while let Some(&word) = rest.next() {
@@ -112,6 +112,16 @@ impl<'a> Row<'a> {
             encoding.options.clear();
         }
         Some(encoding)
+    }
+
+    /// DPP came late to comparisons and to 64-bit operands.
+    fn processors_with_dpp(&self, layout: &str) -> &'static str {
+        let is_wide = self.results.iter().chain(&self.sources).any(|word| word.ends_with("64"));
+        match layout {
+            "vopc" => "1100-1200",
+            _ if is_wide => "90a-950",
+            _ => "803-1200",
+        }
     }
 
     /// The value of the flag `key=value`.

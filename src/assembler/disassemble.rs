@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use crate::isa::{self, Decoded, Inst, Kind, Op, Type};
+use crate::isa::{Inst, Kind, Op, Type, decode_all};
 use crate::object::{LoadedSymbol, Object, metadata_to_yaml, quote_symbol};
 use crate::{Error, Result, Target};
 
@@ -139,20 +139,6 @@ fn list_variable(object: &Object, variable: &LoadedSymbol, out: &mut String) -> 
     list_bytes(&bytes[done..], out)
 }
 
-/// Each instruction's first dword, and what starts there.
-fn walk<'a>(
-    words: &'a [u32],
-    target: &'a Target,
-) -> impl Iterator<Item = (usize, Option<Decoded>)> + Clone + 'a {
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let (at, rest) = (next, words.get(next..).filter(|rest| !rest.is_empty())?);
-        let decoded = isa::decode(rest, target).ok();
-        next += decoded.as_ref().map_or(1, |decoded| decoded.dwords);
-        Some((at, decoded))
-    })
-}
-
 /// The dword that a branch at `at` goes to.
 fn destination(at: usize, inst: &Inst) -> Option<usize> {
     inst.op.row().source_slots().last().filter(|slot| slot.ty == Type::Label)?;
@@ -171,7 +157,7 @@ fn list_code(
     let (words, rest) = code.as_chunks();
     let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let mut marks = vec![0; words.len()];
-    for (at, decoded) in walk(&words, target) {
+    for (at, decoded) in decode_all(&words, target) {
         marks[at] |= STARTS;
         if let Some(mark) = decoded.and_then(|it| marks.get_mut(destination(at, &it.inst)?)) {
             *mark |= IS_DESTINATION;
@@ -182,7 +168,7 @@ fn list_code(
         (marks.get(at) == Some(&(STARTS | IS_DESTINATION))).then(|| format!(".L{:x}", address(at)))
     };
     let mut addresses = Addresses::default();
-    for (at, decoded) in walk(&words, target) {
+    for (at, decoded) in decode_all(&words, target) {
         if let Some(label) = label(at) {
             writeln!(out, "{label}:")?;
         }
@@ -247,7 +233,7 @@ impl Addresses {
         let (half, goal) = match inst.op {
             Op::SAddU32 if is_added_to(low) && self.goal.is_none() => {
                 // Hints may stand between the two additions.
-                let mut following = walk(words, target).take(4).filter_map(|(_, it)| it);
+                let mut following = decode_all(words, target).take(4).filter_map(|(_, it)| it);
                 following.find(|it| {
                     it.inst.op == Op::SAddcU32 && it.inst.operands[2].kind == Kind::Literal
                 })?;

@@ -109,14 +109,17 @@ impl Field {
     pub const LWE: Self = Self::new(20, 1);
 
     /// The largest value that it holds.
+    #[inline]
     pub const fn max(self) -> u32 {
         (1 << self.width) - 1
     }
 
+    #[inline]
     pub(super) const fn new(shift: u8, width: u8) -> Self {
         Self { shift, width }
     }
 
+    #[inline]
     pub(super) const fn mask(self) -> u32 {
         self.max() << self.shift
     }
@@ -219,20 +222,24 @@ impl Inst {
             || self.get(Field::ROW_MASK) & self.get(Field::BANK_MASK) != 0xf
     }
 
+    #[inline]
     pub const fn get(&self, field: Field) -> u32 {
         (self.fields & field.mask()) >> field.shift
     }
 
+    #[inline]
     pub const fn set(&mut self, field: Field, value: u32) {
         self.fields = self.fields & !field.mask() | value << field.shift & field.mask();
     }
 
+    #[inline]
     #[must_use]
     pub const fn with(mut self, field: Field, value: u32) -> Self {
         self.set(field, value);
         self
     }
 
+    #[inline]
     #[must_use]
     pub const fn with_imm(self, imm: i32) -> Self {
         Self { imm, ..self }

@@ -15,7 +15,7 @@ mod table;
 mod text;
 mod waits;
 
-pub use binary::{Decoded, decode, encode, encode_pair};
+pub use binary::{Decoded, decode, decode_all, encode, encode_pair};
 pub use check::can_pair;
 pub use inst::{Alias, Field, Form, Inst};
 pub use limits::{constant_bus_limit, offset_range};
@@ -25,5 +25,7 @@ pub use row::{Accepts, Flags, Format, Immediate, Row, Slot, Type};
 pub(crate) use table::Column;
 pub use table::Op;
 pub use text::Text;
-pub(crate) use text::{Cursor, Deferred, Half, Symbols, Value, assemble_instruction};
+pub(crate) use text::{
+    Cursor, Deferred, Half, Symbols, Value, assemble_instruction, resembles_register,
+};
 pub use waits::{Delay, DelayAlu, Depctr, Waitcnt};

@@ -72,45 +72,55 @@ impl Operand {
     /// Sign-extends an SDWA selection.
     pub const SEXT: u8 = 8;
 
+    #[inline]
     pub const fn new(kind: Kind, value: u32, dwords: u8) -> Self {
         Self { kind, dwords, first: 0, modifiers: 0, value }
     }
 
+    #[inline]
     pub const fn sgpr(number: u32, dwords: u8) -> Self {
         Self::new(Kind::Sgpr, number, dwords)
     }
 
+    #[inline]
     pub const fn vgpr(number: u32, dwords: u8) -> Self {
         Self::new(Kind::Vgpr, number, dwords)
     }
 
+    #[inline]
     pub const fn literal(bits: u32) -> Self {
         Self::new(Kind::Literal, bits, 1)
     }
 
+    #[inline]
     pub const fn is_none(self) -> bool {
         matches!(self.kind, Kind::None)
     }
 
+    #[inline]
     pub const fn is_constant(self) -> bool {
         matches!(self.kind, Kind::Inline | Kind::Literal)
     }
 
+    #[inline]
     pub const fn is_virtual(self) -> bool {
         matches!(self.kind, Kind::VirtualSgpr | Kind::VirtualVgpr | Kind::VirtualAgpr)
     }
 
     /// Whether it is a scalar register, virtual or physical.
+    #[inline]
     pub const fn is_scalar(self) -> bool {
         matches!(self.kind, Kind::Sgpr | Kind::VirtualSgpr)
     }
 
     /// Whether it is a VGPR or an AGPR, virtual or physical.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         matches!(self.kind, Kind::Vgpr | Kind::Agpr | Kind::VirtualVgpr | Kind::VirtualAgpr)
     }
 
     /// Part of a run of registers.
+    #[inline]
     pub const fn slice(self, first: u8, dwords: u8) -> Self {
         if self.is_virtual() {
             Self { first: self.first + first, dwords, ..self }

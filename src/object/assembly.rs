@@ -10,6 +10,7 @@ use super::{
     KernelDescriptor, ObjectWriter, Reference, ReferenceKind, Section, Version, metadata_to_yaml,
 };
 use crate::isa::{self, Flags, Format};
+use crate::target::{Features, Generation};
 use crate::{Error, Result, Target};
 
 impl From<fmt::Error> for Error {
@@ -21,7 +22,14 @@ impl From<fmt::Error> for Error {
 impl ObjectWriter {
     /// The whole object in LLVM's assembly syntax.
     pub fn assembly(&self, target: &Target, version: Version) -> Result<String> {
-        let mut printer = Printer { object: self, target, out: String::new() };
+        let mut printer = Printer::new(self, target);
+        let needs_true16 = printer.half_suffixes && target.generation() == Generation::Gfx12;
+        let is_wide = target.has(Features::WAVE32) && target.wave_size() == 64;
+        for (feature, is_needed) in [("real-true16", needs_true16), ("wavefrontsize64", is_wide)] {
+            if is_needed {
+                writeln!(printer.out, "; llvm-mc needs -mattr=+{feature}")?;
+            }
+        }
         writeln!(printer.out, "\t.amdgcn_target \"{}\"", target.full_id())?;
         let version = version_for(target, version) as u8;
         writeln!(printer.out, "\t.amdhsa_code_object_version {version}")?;
@@ -37,7 +45,7 @@ impl ObjectWriter {
 
     /// Only the functions' names, labels and instructions.
     pub fn listing(&self, target: &Target) -> Result<String> {
-        let mut printer = Printer { object: self, target, out: String::new() };
+        let mut printer = Printer::new(self, target);
         for (number, function) in self.definitions_in(Section::Text).enumerate() {
             writeln!(printer.out, "{}:", self.spelling(function)?)?;
             printer.instructions(number, function)?;
@@ -72,11 +80,11 @@ impl ObjectWriter {
     }
 }
 
-/// A symbol's name, in quotes unless it is an identifier.
+/// A symbol's name, in quotes unless it can only be read as an identifier.
 pub fn quote_symbol(name: &str) -> Cow<'_, str> {
     let is_identifier = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte));
-    if is_identifier {
+    if is_identifier && !isa::resembles_register(name) {
         return name.into();
     }
     format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")).into()
@@ -85,10 +93,25 @@ pub fn quote_symbol(name: &str) -> Cow<'_, str> {
 struct Printer<'a> {
     object: &'a ObjectWriter,
     target: &'a Target,
+    half_suffixes: bool,
     out: String,
 }
 
-impl Printer<'_> {
+fn words_of(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+impl<'a> Printer<'a> {
+    fn new(object: &'a ObjectWriter, target: &'a Target) -> Self {
+        // For gfx12, LLVM reads a file in which every half has a suffix, or by default none.
+        let half_suffixes = target.generation() != Generation::Gfx12 || {
+            let words = words_of(&object.sections[Section::Text as usize].bytes);
+            let mut all = isa::decode_all(&words, target).filter_map(|(_, decoded)| decoded);
+            all.any(|decoded| decoded.inst.needs_half_suffixes(target))
+        };
+        Self { object, target, half_suffixes, out: String::new() }
+    }
+
     fn functions(&mut self) -> Result<()> {
         self.out.push_str("\n\t.text\n");
         for (number, function) in self.object.definitions_in(Section::Text).enumerate() {
@@ -113,13 +136,17 @@ impl Printer<'_> {
     }
 
     fn instructions(&mut self, number: usize, function: &Definition) -> Result<()> {
-        let words = self.object.bytes_of(function).as_chunks().0;
-        let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        let words = words_of(self.object.bytes_of(function));
         // Each instruction, with where it starts and where it may jump to.
         let mut insts = Vec::new();
         let mut at = 0;
         while at < words.len() {
-            let decoded = isa::decode(&words[at..], self.target)?;
+            let mut decoded = isa::decode(&words[at..], self.target)?;
+            let widths = &self.object.address_widths;
+            let offset = function.offset as u32 + 4 * at as u32;
+            if let Ok(found) = widths.binary_search_by_key(&offset, |width| width.0) {
+                decoded.inst.sources_mut()[0].dwords = widths[found].1;
+            }
             let (op, next) = (decoded.inst.op, at + decoded.dwords);
             let jumps = op.has(Flags::BRANCH) && op.format() == Format::Sopp;
             let to = jumps.then(|| next.wrapping_add_signed((decoded.inst.imm as i16).into()));
@@ -136,7 +163,7 @@ impl Printer<'_> {
                 writeln!(self.out, "{label}:")?;
             }
             let end = function.offset + 4 * (at + decoded.dwords) as u64;
-            let text = decoded.display(self.target);
+            let text = decoded.display(self.target).with_half_suffixes(self.half_suffixes);
             if let Some(label) = to.and_then(label) {
                 writeln!(self.out, "\t{}", text.with_label(&label))?;
             } else if let Some(found) = references.next_if(|next| u64::from(next.offset) < end) {

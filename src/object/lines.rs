@@ -49,6 +49,8 @@ pub(super) fn write(
         LineString::String(main_file.clone()),
         None,
     );
+    let name = LineString::String(main_file.clone());
+    let main_id = program.add_file(name, program.default_directory(), None);
     let mut dwarf = DwarfUnit::new(ENCODING);
     let root = dwarf.unit.root();
     let mut files = FxHashMap::default();
@@ -62,6 +64,8 @@ pub(super) fn write(
         entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(function.size));
 
         program.begin_sequence(Some(start));
+        // A sequence starts in file 1, which DWARF 5 lacks if there is only one file.
+        program.row().file = main_id;
         let end = function.offset + function.size;
         while let Some(&(at, location)) = locations.next_if(|&&(at, _)| u64::from(at) < end) {
             // Line 0 marks code that comes from no line.

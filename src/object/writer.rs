@@ -69,6 +69,9 @@ pub struct FunctionCode {
     pub references: Vec<Reference>,
     /// The offsets at which `Inst::location` changes, with its new value; empty unless asked for.
     pub locations: Vec<(u32, u32)>,
+    /// The offset of each image instruction and the registers in its address, which the bytes do
+    /// not tell before gfx10.
+    pub address_widths: Vec<(u32, u8)>,
 }
 
 /// A symbol as the caller names it.
@@ -142,6 +145,8 @@ pub struct ObjectWriter {
     note: Option<Vec<u8>>,
     /// As [`FunctionCode::locations`], with offsets into the text section.
     pub(super) locations: Vec<(u32, u32)>,
+    /// Likewise [`FunctionCode::address_widths`].
+    pub(super) address_widths: Vec<(u32, u8)>,
 }
 
 impl ObjectWriter {
@@ -159,6 +164,7 @@ impl ObjectWriter {
         self.kernel_count = 0;
         self.note = None;
         self.locations.clear();
+        self.address_widths.clear();
     }
 
     /// Adds the code of a kernel or a plain function. A kernel's symbol must be exported.
@@ -167,6 +173,8 @@ impl ObjectWriter {
         let start = self.append(Section::Text, align, &code.bytes)?;
         self.add_references(Section::Text, start, &code.references);
         self.locations.extend(code.locations.iter().map(|&(at, location)| (start + at, location)));
+        let widths = code.address_widths.iter().map(|&(at, dwords)| (start + at, dwords));
+        self.address_widths.extend(widths);
         self.define(symbol, Section::Text, start, code.bytes.len() as u64)
     }
 

@@ -13,16 +13,10 @@ use wavelift::{Target, assembler, isa};
 type Verdict = Result<(String, Vec<u8>), String>;
 
 /// What `llvm-mc-22` makes of each line. It reads `.l` and `.h` only in a mode of their own.
-fn llvm_mc(lines: &[&str], target: &Target) -> Vec<Verdict> {
-    let has_halves = |line: &str| line.contains(".l") || line.contains(".h");
-    let mut by_mode = [false, true].map(|halves| {
-        let part: Vec<_> = lines.iter().copied().filter(|it| has_halves(it) == halves).collect();
-        if part.is_empty() { Vec::new() } else { run_llvm_mc(&part, target, halves) }.into_iter()
-    });
-    lines.iter().map(|line| by_mode[usize::from(has_halves(line))].next().unwrap()).collect()
-}
-
-fn run_llvm_mc(lines: &[&str], target: &Target, halves: bool) -> Vec<Verdict> {
+fn llvm_mc(lines: &[&str], target: &Target, halves: bool) -> Vec<Verdict> {
+    if lines.is_empty() {
+        return Vec::new();
+    }
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, lines.join("\n") + "\n").unwrap();
     let halves = if halves { ",+real-true16" } else { "" };
@@ -52,13 +46,14 @@ fn run_llvm_mc(lines: &[&str], target: &Target, halves: bool) -> Vec<Verdict> {
 }
 
 /// Our bytes must be LLVM's, decode to the same text, and come back from both spellings.
-fn differences(samples: &[Sample], target: &Target) -> Vec<String> {
+fn differences(samples: &[&Sample], target: &Target, halves: bool) -> Vec<String> {
     let lines: Vec<_> = samples.iter().map(|sample| sample.text.as_str()).collect();
     let (mut found, mut respelled) = (Vec::new(), Vec::new());
-    for (sample, verdict) in samples.iter().zip(llvm_mc(&lines, target)) {
+    for (sample, verdict) in samples.iter().zip(llvm_mc(&lines, target, halves)) {
         let mut report = |what: String| found.push(format!("{target}: `{}`: {what}", sample.text));
         let ours: Vec<u8> = sample.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let decoded = isa::decode(&sample.words, target).map(|it| it.display(target).to_string());
+        let decoded = isa::decode(&sample.words, target)
+            .map(|it| it.display(target).with_half_suffixes(halves).to_string());
         if decoded.as_ref() != Ok(&sample.text) {
             report(format!("it decodes as {decoded:?}"));
         }
@@ -78,7 +73,7 @@ fn differences(samples: &[Sample], target: &Target) -> Vec<String> {
     }
     // LLVM's text drops bits that mean nothing, so then the two must agree on that text.
     let lines: Vec<_> = respelled.iter().map(|(spelling, _)| spelling.as_str()).collect();
-    for ((spelling, ours), verdict) in respelled.iter().zip(llvm_mc(&lines, target)) {
+    for ((spelling, ours), verdict) in respelled.iter().zip(llvm_mc(&lines, target, halves)) {
         if verdict.as_ref().is_ok_and(|(_, bytes)| ours.as_ref() != Ok(bytes)) {
             found.push(format!("{target}: LLVM's `{spelling}`: {ours:02x?}, LLVM {verdict:02x?}"));
         }
@@ -92,7 +87,10 @@ fn every_row_agrees_with_llvm() {
     for target in targets() {
         let all = samples(&target, 4);
         count += all.len();
-        differences.extend(self::differences(&all, &target));
+        for halves in [false, true] {
+            let part: Vec<_> = all.iter().filter(|sample| sample.half_suffixes == halves).collect();
+            differences.extend(self::differences(&part, &target, halves));
+        }
     }
     println!("{count} instructions");
     assert!(

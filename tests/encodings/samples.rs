@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use wavelift::Target;
 use wavelift::isa::{
-    self, Accepts, Decoded, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Type,
-    sgpr,
+    self, Accepts, Decoded, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Slot,
+    Type, sgpr,
 };
-use wavelift::target::Generation;
+use wavelift::target::{Features, Generation, Isa};
 
 /// One processor for each instruction set, the odd one of gfx8, and RDNA in wave64 as well.
 pub fn targets() -> Vec<Target> {
@@ -22,18 +22,69 @@ pub fn targets() -> Vec<Target> {
 pub struct Sample {
     pub text: String,
     pub words: Vec<u32>,
+    /// Whether the text gives each 16-bit register `.l` or `.h`.
+    pub half_suffixes: bool,
 }
 
-fn sample_of(inst: Inst, second: Option<Inst>, target: &Target) -> Sample {
-    let mut words = Vec::new();
-    match &second {
-        Some(second) => isa::encode_pair(&inst, second, target, &mut words).unwrap(),
-        None => isa::encode(&inst, target, &mut words).unwrap(),
+/// Whether it is legal, and LLVM 22 has a way to write it.
+fn is_sample(inst: &Inst, target: &Target) -> bool {
+    inst.is_legal(target) && !is_beyond_llvm(inst, target)
+}
+
+/// What the bit layouts allow, but LLVM's assembler refuses or encodes as something else.
+fn is_beyond_llvm(inst: &Inst, target: &Target) -> bool {
+    let (op, row, name) = (inst.op, inst.op.row(), inst.op.name());
+    let has = |field| inst.get(field) != 0;
+    let is_dpp = matches!(inst.form, Form::FullDpp | Form::FullDpp8);
+    let is_odd_operand = |(operand, slot): (&Operand, &Slot)| match operand.kind {
+        // It applies a modifier to the literal's value.
+        Kind::Literal => {
+            let is_inlinable = Operand::inline(operand.value.into(), slot.ty, target).is_some();
+            operand.modifiers != 0 && (is_inlinable || slot.ty.is_64_bit())
+                || is_inlinable && matches!(op, Op::VDot2accF32F16 | Op::VPkFmacF16)
+        }
+        Kind::Inline if op == Op::VLdexpF16 => inst.form == Form::Sdwa,
+        Kind::Inline if operand.as_small_integer().is_none() => {
+            let is_extended = is_dpp || inst.form == Form::Sdwa;
+            operand.value == 248 && (slot.ty == Type::B16 && is_extended || op.has(Flags::MATRIX))
+                || op == Op::VPkFmacF16
+                || slot.ty == Type::F16 && target.generation() == Generation::Gfx7
+        }
+        // As a scalar load's offset, `null` is another way to write none.
+        Kind::Sgpr if operand.value == sgpr::NULL => row.format == Format::Smem,
+        Kind::Sgpr => operand.dwords == 3 && operand.value >= sgpr::TTMP0,
+        _ => false,
+    };
+    if inst.operands.iter().zip(&row.slots).any(is_odd_operand) {
+        return true;
     }
-    Sample {
-        text: Decoded { inst, second, dwords: words.len() }.display(target).to_string(),
-        words,
+    if row.format.is_valu() {
+        let has_scalars = inst.sources().iter().any(|source| !source.is_vector());
+        let has_scalar_values = inst.sources().iter().take(2).any(|source| !source.is_vector());
+        let result = inst.operands[0];
+        let writes_special = result.is_scalar() && result.value >= sgpr::M0;
+        return is_dpp && row.format == Format::Vop3p && has_scalars
+            || writes_special && row.slots[0].ty != Type::Mask
+            || op == Op::VCndmaskB16 && has(Field::OP_SEL) && has_scalar_values;
     }
+    if op.has(Flags::GATHER) {
+        return has(Field::D16) && has(Field::TFE);
+    }
+    if op == Op::BufferWbl2 && target.isa() == Isa::Gfx90a {
+        return inst.fields != 0;
+    }
+    let is_float = ["f16", "f32", "f64"].iter().any(|ty| name.ends_with(ty));
+    op.has(Flags::ATOMIC)
+        && row.format.is_vmem()
+        && match target.isa() {
+            Isa::Gfx90a => is_float && has(Field::SCC),
+            Isa::Gfx942 | Isa::Gfx950 => {
+                is_float && inst.operands.iter().any(|operand| operand.kind == Kind::Agpr)
+            }
+            Isa::Gfx1010 | Isa::Gfx1030 => row.format == Format::Mubuf && has(Field::DLC),
+            Isa::Gfx1200 => inst.get(Field::TH) | 1 == 3 && inst.get(Field::SCOPE) == 3,
+            _ => false,
+        }
 }
 
 /// So many samples of each form of each instruction that the target has.
@@ -45,7 +96,7 @@ pub fn samples(target: &Target, count: usize) -> Vec<Sample> {
     for form in [Full, Short, Sdwa, Dpp, Dpp8, FullDpp, FullDpp8, Scattered] {
         for op in with(form).flat_map(|op| std::iter::repeat_n(op, count)) {
             match maker.legal(op, form) {
-                Some(inst) => all.push(sample_of(inst, None, target)),
+                Some(inst) => all.push(maker.sample(inst, None)),
                 // Some images have too few addresses to scatter.
                 None => assert_eq!(form, Scattered, "no legal {op} on {target}"),
             }
@@ -53,13 +104,26 @@ pub fn samples(target: &Target, count: usize) -> Vec<Sample> {
     }
     for (x, y) in with(Form::DualX).flat_map(|x| with(Form::DualY).map(move |y| (x, y))) {
         let halves = (0..10_000)
-            .filter_map(|_| maker.legal(x, Form::DualX).zip(maker.legal(y, Form::DualY)));
+            .filter_map(|_| maker.legal(x, Form::DualX).zip(maker.legal(y, Form::DualY)))
+            .map(|(x, y)| (x, with_literal_of(&x, y)));
         let pairs: Vec<_> =
             halves.filter(|(x, y)| isa::can_pair(x, y, target)).take(count).collect();
         assert_eq!(pairs.len(), count, "no legal pair of {x} and {y} on {target}");
-        all.extend(pairs.into_iter().map(|(x, y)| sample_of(x, Some(y), target)));
+        all.extend(pairs.into_iter().map(|(x, y)| maker.sample(x, Some(y))));
     }
     all
+}
+
+/// The halves of a pair share one literal.
+fn with_literal_of(first: &Inst, mut second: Inst) -> Inst {
+    if let Some(shared) = first.operands.iter().find(|it| it.kind == Kind::Literal) {
+        second
+            .operands
+            .iter_mut()
+            .filter(|it| it.kind == Kind::Literal)
+            .for_each(|it| *it = *shared);
+    }
+    second
 }
 
 struct Maker<'a> {
@@ -68,15 +132,30 @@ struct Maker<'a> {
 }
 
 impl Maker<'_> {
+    fn sample(&mut self, inst: Inst, second: Option<Inst>) -> Sample {
+        let (target, mut words) = (self.target, Vec::new());
+        match &second {
+            Some(second) => isa::encode_pair(&inst, second, target, &mut words).unwrap(),
+            None => isa::encode(&inst, target, &mut words).unwrap(),
+        }
+        let half_suffixes = match target.generation() {
+            Generation::Gfx12 => inst.needs_half_suffixes(target) || self.rng.bool(),
+            _ => target.has(Features::TRUE16),
+        };
+        let decoded = Decoded { inst, second, dwords: words.len() };
+        let text = decoded.display(target).with_half_suffixes(half_suffixes).to_string();
+        Sample { text, words, half_suffixes }
+    }
+
     /// Finds one legal instruction, then keeps each random change that leaves it legal.
     fn legal(&mut self, op: Op, form: Form) -> Option<Inst> {
         let target = self.target;
         let tries = if form == Form::Scattered { 100 } else { 20_000 };
         let mut inst =
-            (0..tries).map(|_| self.plain(op, form)).find(|inst| inst.is_legal(target))?;
+            (0..tries).map(|_| self.plain(op, form)).find(|inst| is_sample(inst, target))?;
         for _ in 0..12 {
             let changed = self.changed(inst);
-            if changed.is_legal(target) {
+            if is_sample(&changed, target) {
                 inst = changed;
             }
         }

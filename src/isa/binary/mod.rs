@@ -89,6 +89,20 @@ pub fn decode(code: &[u32], target: &Target) -> Result<Decoded> {
     }
 }
 
+/// Each instruction's first dword, and what starts there. After `None` comes the next dword.
+pub fn decode_all<'a>(
+    code: &'a [u32],
+    target: &'a Target,
+) -> impl Iterator<Item = (usize, Option<Decoded>)> + 'a {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (at, rest) = (next, code.get(next..).filter(|rest| !rest.is_empty())?);
+        let decoded = decode(rest, target).ok();
+        next += decoded.as_ref().map_or(1, |decoded| decoded.dwords);
+        Some((at, decoded))
+    })
+}
+
 /// The state of decoding one instruction.
 struct Reader<'a> {
     code: &'a [u32],

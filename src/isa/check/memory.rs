@@ -4,6 +4,7 @@ use super::{Checked, Problem, kind_of};
 use crate::Target;
 use crate::isa::binary::memory_layouts::memory_modifiers;
 use crate::isa::encoding::{Encoding, Options};
+use crate::isa::text::is_known_hint;
 use crate::isa::{
     Accepts, Field, Flags, Form, Format, Immediate, Inst, Kind, Operand, offset_range, sgpr,
 };
@@ -22,10 +23,14 @@ pub(super) fn check(inst: &Inst, encoding: &Encoding, target: &Target) -> Checke
     if row.results != 0 {
         check_result(inst, encoding)?;
     }
+    if inst.fields != 0 && target.has(Features::CACHE_SCOPES) && row.format != Format::Ds {
+        let hint = inst.with_return_bit().get(Field::TH);
+        Problem::Other("this temporal hint is reserved").unless(is_known_hint(inst.op, hint))?;
+    }
     if target.has(Features::AGPRS) {
         check_data_files(inst, target)?;
     }
-    if row.sources == 0 {
+    if row.sources == 0 && row.format != Format::Smem {
         return Ok(());
     }
     let first = usize::from(row.results);
@@ -46,11 +51,18 @@ pub(super) fn check(inst: &Inst, encoding: &Encoding, target: &Target) -> Checke
             let rule = "`addr64` excludes `offen` and `idxen`";
             Problem::Other(rule).unless(!(is_indexed && is_absolute))?;
             needs_vaddr.at_unless(first, !address.is_none() || !(is_indexed || is_absolute))?;
-            let is_constant = inst.operands[first + 2].is_constant();
+            let soffset = inst.operands[first + 2];
+            let is_constant = soffset.is_constant()
+                || soffset.kind == Kind::Sgpr && soffset.value >= sgpr::SHARED_BASE;
             let fits = !is_constant || target.generation() < Generation::Gfx12;
             Problem::Kind(Accepts::SGPR).at_unless(first + 2, fits)
         }
         Format::Mimg => check_image(inst, target),
+        Format::Ds if row.flags.contains(Flags::ALWAYS_GDS) && row.results == 0 => {
+            // The hardware reads the value as part of a pair.
+            let is_odd = address.kind == Kind::Vgpr && address.value % 2 == 1;
+            Problem::Alignment(2).at_unless(0, !(is_odd && target.has(Features::ALIGNED_VGPRS)))
+        }
         _ => Ok(()),
     }
 }
@@ -92,8 +104,14 @@ impl Inst {
             }
             Format::Smem => mask |= Field::ZERO_OFFSET.mask(),
             Format::Ds => {}
+            _ if row.flags.contains(Flags::FROM_LDS) => {
+                mask &= Field::CACHE.mask() | Field::LDS.mask();
+            }
             _ if row.sources != 0 => {}
-            _ if encoding.has(Options::CACHE) => mask &= Field::CACHE.mask(),
+            _ if encoding.has(Options::CACHE) && target.has(Features::CACHE_SCOPES) => {
+                mask &= Field::CACHE.mask();
+            }
+            _ if encoding.has(Options::CACHE) => mask &= Field::GLC.mask() | Field::SCC.mask(),
             _ => mask = 0,
         }
         mask
@@ -167,10 +185,11 @@ fn check_scalar(inst: &Inst, target: &Target) -> Checked {
         // Data and counts share one field, which reaches neither m0 nor exec.
         let limit = if index == first + 1 { sgpr::SHARED_BASE } else { sgpr::M0 };
         let fits = match operand.kind {
+            Kind::Literal if target.generation() == Generation::Gfx12 => operand.value < 32,
             Kind::Literal => operand.value < 128,
             Kind::Sgpr => {
                 operand.value < limit
-                    || operand.value == sgpr::NULL
+                    || operand.value == sgpr::NULL && index != first
                     || (sgpr::FLAT_SCRATCH..sgpr::SHARED_BASE).contains(&operand.value)
             }
             _ => true,
@@ -207,6 +226,9 @@ fn check_image(inst: &Inst, target: &Target) -> Checked {
     }
     if row.flags.contains(Flags::MULTISAMPLED) {
         Problem::Other("`dim` must have samples").unless(inst.get(Field::DIM) >= FIRST_MSAA)?;
+    } else if inst.op.has(Flags::SAMPLER | Flags::LOD) && !inst.op.has(Flags::NO_COORDINATES) {
+        let rule = "an image with samples has neither a sampler nor levels";
+        Problem::Other(rule).unless(inst.get(Field::DIM) < FIRST_MSAA)?;
     }
     if inst.form == Form::Scattered {
         let (first, fields) = (usize::from(row.results), inst.address_fields(target));

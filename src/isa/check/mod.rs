@@ -38,7 +38,11 @@ fn check_form(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked<&'s
     }
     Problem::Other("only vector instructions take source modifiers")
         .unless(summary.modifiers == 0)?;
-    if format.is_salu() { check_scalar(inst) } else { memory::check(inst, encoding, target) }?;
+    if format.is_salu() {
+        check_scalar(inst, target)
+    } else {
+        memory::check(inst, encoding, target)
+    }?;
     Ok(encoding)
 }
 
@@ -106,12 +110,12 @@ fn check_operands(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked
     let used = inst.operands.iter().zip(&row.slots).take(row.source_range().end);
     for (index, (&operand, slot)) in used.enumerate() {
         let kind = kind_of(operand);
+        summary.modifiers |= operand.modifiers;
         if !slot.accepts.intersects(kind) {
             Problem::Kind(slot.accepts).at_unless(index, slot.ty == Type::Label)?;
             continue;
         }
         summary.kinds = summary.kinds | kind;
-        summary.modifiers |= operand.modifiers;
         let is_scalar = kind.intersects(Accepts::SGPR | Accepts::LITERAL);
         summary.scalar_sources += u8::from(is_scalar && index >= row.results.into());
         // Nearly every operand is one numbered register where one is wanted.
@@ -152,9 +156,12 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
     let (row, operand) = (inst.op.row(), inst.operands[index]);
     let is_image_address = row.format == Format::Mimg && index == row.results.into();
     let expected = inst.operand_dwords(index, target);
-    let fits = operand.dwords == expected
-        || is_image_address && target.generation() < Generation::Gfx10 && operand.dwords != 0
-        || has_any_width(operand) && expected <= 2;
+    let fits = match () {
+        () if expected == 0 => false,
+        () if has_any_width(operand) => expected <= 2,
+        () if is_image_address && target.generation() < Generation::Gfx10 => operand.dwords != 0,
+        () => operand.dwords == expected,
+    };
     let problem =
         if expected == 0 { Problem::Kind(Accepts::NOTHING) } else { Problem::Width(expected) };
     problem.at_unless(index, fits)?;
@@ -163,8 +170,11 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
     }
     let is_result = index < row.results.into();
     let is_read_only = operand.kind == Kind::Sgpr && operand.value >= sgpr::SHARED_BASE;
-    let is_writable = !(is_result && is_read_only);
-    Problem::Other("this register cannot be written").at_unless(index, is_writable)?;
+    Problem::Other("this register cannot be written")
+        .at_unless(index, !(is_result && is_read_only))?;
+    // Their codes lie among those of the inline constants, which a narrow field cannot hold.
+    let has_room = row.slots[index].accepts.contains(Accepts::INLINE) || row.format.is_valu();
+    Problem::Other("expected an ordinary SGPR").at_unless(index, !is_read_only || has_room)?;
     let rule = "the target has no such register";
     Problem::Other(rule).at_unless(index, exists(operand, row.slots[index], target))?;
     let step = match (operand.kind, operand.dwords) {
@@ -210,10 +220,33 @@ pub(super) fn exists(operand: Operand, slot: Slot, target: &Target) -> bool {
     is_there && (slot.accepts.intersects(kind_of(operand)) || slot.ty == Type::Label)
 }
 
+/// A few control instructions have a field for any SGPR, and work with only one.
+fn check_fixed_source(inst: &Inst, target: &Target) -> Checked {
+    let (number, rule) = match inst.op {
+        Op::SBarrierInit
+        | Op::SBarrierJoin
+        | Op::SBarrierSignal
+        | Op::SBarrierSignalIsfirst
+        | Op::SGetBarrierState => (sgpr::M0, "expected `m0` or an inline constant"),
+        Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitcntVmcnt | Op::SWaitcntVscnt
+            if target.generation() >= Generation::Gfx11 =>
+        {
+            (sgpr::NULL, "expected `null`")
+        }
+        _ => return Ok(()),
+    };
+    let index = inst.op.row().results.into();
+    let source: Operand = inst.operands[index];
+    Problem::Other(rule).at_unless(index, source.kind != Kind::Sgpr || source.value == number)
+}
+
 #[inline]
-fn check_scalar(inst: &Inst) -> Checked {
+fn check_scalar(inst: &Inst, target: &Target) -> Checked {
     let row = inst.op.row();
     Problem::Fields(inst.fields).unless(inst.fields == 0)?;
+    if row.sources == 1 && row.flags.contains(Flags::SIDE_EFFECTS) {
+        check_fixed_source(inst, target)?;
+    }
     let (least, most) = match row.immediate {
         Immediate::None if row.source_slots().last().is_none_or(|it| it.ty != Type::Label) => {
             return Ok(());

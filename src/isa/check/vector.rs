@@ -6,7 +6,7 @@ use crate::isa::binary::short_sources;
 use crate::isa::encoding::{Encoding, Layout, Options};
 use crate::isa::text::dpp_control_name;
 use crate::isa::{
-    Accepts, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Type,
+    Accepts, Element, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Type,
     constant_bus_limit, sgpr,
 };
 use crate::target::{Features, Generation, Isa};
@@ -51,7 +51,8 @@ pub(super) fn check(
     if summary.scalar_sources + implicit > 1 {
         check_constant_bus(&[inst], constant_bus_limit(inst.op, target), target)?;
     }
-    let is_special = row.flags.intersects(Flags::EARLY_CLOBBER | Flags::MAD64 | Flags::MATRIX);
+    let is_special =
+        row.flags.intersects(Flags::EARLY_CLOBBER | Flags::MAD64 | Flags::MATRIX | Flags::DOT);
     if is_special || row.immediate != Immediate::None || summary.kinds.contains(Accepts::AGPR) {
         check_rare_rules(inst, target)?;
     }
@@ -77,7 +78,9 @@ impl Inst {
             Format::Vop3p => sources,
             // These bits stand for `fi` and `bound_ctrl`.
             _ if row.flags.contains(Flags::CROSS_LANE) => 3,
-            _ => sources | 8 | 4 * u32::from(row.flags.contains(Flags::WIDE_OP_SEL)),
+            // The factors of a dot product are pairs.
+            _ if row.flags.contains(Flags::DOT) => 12,
+            _ => sources | 8 | (4 * u32::from(row.flags.contains(Flags::WIDE_OP_SEL))),
         }
     }
 
@@ -114,15 +117,21 @@ fn field_mask(inst: &Inst, encoding: &Encoding, is_long: bool, target: &Target) 
     let op_sel = if is_long { inst.op_sel_mask(encoding) } else { inst.halves(encoding) };
     let mut mask = Inst { fields: 0, ..*inst }.with(Field::OP_SEL, op_sel).fields;
     if is_long {
-        let lacks_room = target.generation() == Generation::Gfx7 && row.results == 2;
+        // gfx7 clamps only floats, with a bit that a carry-out displaces.
+        let lacks_clamp = target.generation() == Generation::Gfx7
+            && (row.results == 2 || !row.slots[0].ty.is_float());
         let is_mfma = row.flags.contains(Flags::MATRIX) && target.has(Features::AGPRS);
         let selects_high = row.flags.contains(Flags::PACKED) || encoding.has(Options::OP_SEL);
-        mask |= when(encoding.has(Options::CLAMP) && !lacks_room, Field::CLAMP)
+        mask |= when(encoding.has(Options::CLAMP) && !lacks_clamp, Field::CLAMP)
             | when(encoding.has(Options::OMOD), Field::OMOD)
             | when(row.format == Format::Vop3p && selects_high, Field::OP_SEL_HI)
             | when(is_mfma, Field::CBSZ)
             | when(is_mfma && encoding.layout != Layout::Scaled, Field::ABID)
             | when(is_mfma && row.matrix.is_some_and(|shape| !shape.sparse), Field::BLGP);
+        if encoding.layout == Layout::Scaled {
+            // There are only two scales to select from.
+            mask &= !Inst { fields: 0, ..*inst }.with(Field::OP_SEL_HI, 4).fields;
+        }
     }
     let fetch = when(target.generation() >= Generation::Gfx10, Field::FETCH_INACTIVE);
     mask | match inst.form {
@@ -131,7 +140,7 @@ fn field_mask(inst: &Inst, encoding: &Encoding, is_long: bool, target: &Target) 
             let has_result = row.format != Format::Vopc;
             // What a comparison has in the fields of a result is ignored.
             Field::DST_SEL.mask()
-                | Field::DST_UNUSED.mask()
+                | when(!row.flags.contains(Flags::WHOLE_RESULT), Field::DST_UNUSED)
                 | Field::SRC0_SEL.mask()
                 | Field::SRC1_SEL.mask()
                 | when(has_result || is_gfx8, Field::CLAMP)
@@ -150,10 +159,13 @@ fn check_source_modifiers(inst: &Inst, is_long: bool) -> Checked {
     for (index, (operand, slot)) in inst.operands.iter().zip(&row.slots).enumerate() {
         let is_source = row.source_range().contains(&index);
         let allowed = match (slot.accepts.contains(Accepts::NEG_ABS), inst.form) {
+            (false, Form::Sdwa) if row.flags.contains(Flags::WHOLE_RESULT) => 0,
             (false, Form::Sdwa) if is_source && slot.ty != Type::Mask => Operand::SEXT,
             (false, _) => 0,
             (true, Form::Sdwa | Form::Dpp) => Operand::NEG | Operand::ABS,
             (true, _) if !is_long => 0,
+            // An integer matrix's only modifier says that it is signed.
+            _ if row.matrix.is_some_and(|shape| shape.accumulator == Element::I32) => Operand::NEG,
             _ if row.flags.contains(Flags::PACKED) => Operand::NEG | Operand::NEG_HI,
             // The carry-out takes the place of the `abs` bits.
             _ if row.results == 2 => Operand::NEG,
@@ -262,7 +274,7 @@ fn overlap(a: Operand, b: Operand) -> bool {
         && ends_after(b, a)
 }
 
-/// The rules of matrix instructions, AGPRs, overlap and truth tables.
+/// The rules of matrix instructions, dot products, AGPRs, overlap and truth tables.
 fn check_rare_rules(inst: &Inst, target: &Target) -> Checked {
     let (row, result) = (inst.op.row(), inst.operands[0]);
     if row.immediate == Immediate::Bitop3 {
@@ -271,6 +283,16 @@ fn check_rare_rules(inst: &Inst, target: &Target) -> Checked {
     if inst.op == Op::VAccvgprWriteB32 && !target.has(Features::UNIFIED_AGPRS) {
         Problem::Kind(Accepts::VGPR | Accepts::INLINE)
             .at_unless(1, !inst.operands[1].is_scalar())?;
+    }
+    let is_cdna3 = matches!(target.isa(), Isa::Gfx942 | Isa::Gfx950);
+    if is_cdna3 && row.flags.contains(Flags::DOT | Flags::PACKED) {
+        let selects = inst.get(Field::OP_SEL) != 0 || inst.get(Field::OP_SEL_HI) != 7;
+        Problem::Fields(Field::OP_SEL.mask() | Field::OP_SEL_HI.mask()).unless(!selects)?;
+    }
+    if inst.op.has_option(Options::INDEX_KEY, target) {
+        // A lane has 8 bits of index in wave64, unless the elements have 4 bits; otherwise 16.
+        let is_narrow = target.wave_size() == 64 && row.matrix.is_some_and(|it| it.a.bits() > 4);
+        Problem::Fields(Field::OP_SEL.mask()).unless(is_narrow || inst.get(Field::OP_SEL) < 2)?;
     }
     let is_mfma = row.matrix.is_some() && target.has(Features::AGPRS);
     let has_accumulator = row.matrix.is_some_and(|shape| !shape.sparse);

@@ -242,11 +242,18 @@ impl Parser<'_, '_> {
 
     fn message(&mut self) -> Result<i32> {
         let has_operation = self.target.generation() < Generation::Gfx11;
-        let mut imm = self.named("MSG_", MESSAGES, if has_operation { 15 } else { 255 })?;
-        for (most, shift) in [(7, 4), (3, 8)] {
-            if self.cursor.peek(0) == b',' {
-                imm |= self.argument(0, if has_operation { most } else { 0 })? << shift;
-            }
+        let name = self.cursor.peek_word().strip_prefix("MSG_").unwrap_or_default();
+        let takes_operation = names::MESSAGES_WITH_OPERATIONS.iter().any(|it| it.0 == name);
+        let table = if takes_operation { names::MESSAGES_WITH_OPERATIONS } else { MESSAGES };
+        let mut imm = self.named("MSG_", table, if has_operation { 15 } else { 255 })?;
+        if self.cursor.eat(b',') {
+            let most = |value: i64| if has_operation { value } else { 0 };
+            let operation = match self.cursor.peek_word().contains("_OP_") {
+                true => self.named("", names::MESSAGE_OPERATIONS, 7)?,
+                false => self.integer(0..=most(7))?,
+            };
+            let stream = if self.cursor.peek(0) == b',' { self.argument(0, most(3))? } else { 0 };
+            imm |= operation << 4 | stream << 8;
         }
         Ok(imm)
     }

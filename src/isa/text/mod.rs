@@ -13,6 +13,7 @@ mod syntax;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use expression::{Half, Symbols, Value};
-pub(super) use names::dpp_control_name;
+pub(crate) use names::resembles_register;
+pub(super) use names::{dpp_control_name, is_known_hint};
 pub(crate) use parse::{Deferred, assemble_instruction};
 pub use print::Text;

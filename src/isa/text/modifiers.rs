@@ -124,7 +124,8 @@ impl Parser<'_, '_> {
                 let is_raw = row.format == Format::Vop3p || row.flags.contains(Flags::CROSS_LANE);
                 let ends_with_result = !is_raw && count == sources + 1;
                 let moved = bits & ((1 << sources) - 1) | bits >> sources << 3;
-                (Field::OP_SEL, if ends_with_result { moved } else { bits })
+                let bits = if ends_with_result { moved } else { bits };
+                (Field::OP_SEL, if inst.lists_accumulator_half() { bits & !4 } else { bits })
             }
             "op_sel_hi" if row.format == Format::Vop3p && has(Options::OP_SEL) => {
                 let unused = inst.get(Field::OP_SEL_HI) & !0 << row.sources;
@@ -273,7 +274,10 @@ impl Parser<'_, '_> {
             all.position(|(data, number)| (DATA_FORMATS[data], NUMBER_FORMATS[number]) == parts)
         } else {
             loop {
-                if self.cursor.rest().starts_with("BUF_NUM") {
+                // This is gfx7's name for the reserved format.
+                if self.cursor.eat_str("BUF_NUM_FORMAT_SNORM_OGL") {
+                    number = 6;
+                } else if self.cursor.rest().starts_with("BUF_NUM") {
                     number = self.cursor.choice("BUF_NUM_FORMAT_", &NUMBER_FORMATS)? as usize;
                 } else {
                     data = self.cursor.choice("BUF_DATA_FORMAT_", &DATA_FORMATS)? as usize;

@@ -33,6 +33,17 @@ pub const SINGLES: [(&str, u32); 10] = [
     ("src_scc", sgpr::SCC),
 ];
 
+/// Whether an assembler might take a symbol of this name for a register, or for `off`.
+pub fn resembles_register(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name);
+    let file = stem.trim_end_matches(|last: char| last.is_ascii_digit());
+    let special = name.trim_start_matches("src_").trim_end_matches("_lo").trim_end_matches("_hi");
+    let mut known = PAIRS.iter().chain(&SINGLES).map(|it| it.0.trim_start_matches("src_"));
+    file != stem && ["v", "s", "a", "acc", "ttmp"].contains(&file)
+        || known.any(|known| known == special)
+        || ["off", "lds_direct", "pc", "flat_scratch_base"].contains(&special)
+}
+
 pub const SELECTIONS: &[&str] =
     &["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
 pub const UNUSED: &[&str] = &["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
@@ -67,6 +78,11 @@ pub fn hints(op: Op, is_system_scope: bool) -> (&'static str, [&'static str; 8])
     } else {
         ("TH_LOAD_", ["RT", "NT", "HT", third("LU"), "NT_RT", "RT_NT", "NT_HT", ""])
     }
+}
+
+/// Whether a temporal hint, with an atomic's return bit, means anything for an instruction.
+pub fn is_known_hint(op: Op, hint: u32) -> bool {
+    !hints(op, false).1[hint as usize].is_empty()
 }
 
 /// A name, its value, and the processors that know it.
@@ -119,6 +135,38 @@ pub const HARDWARE_REGISTERS: &[Named] = &[
     ("HW_ID2", 24, Gfx1010..=Gfx1200),
     ("POPS_PACKER", 25, Gfx1010..=Gfx1030),
     ("SHADER_CYCLES", 29, Gfx1030..=Gfx1150),
+    ("SQ_PERF_SNAPSHOT_DATA", 21, Gfx942..=Gfx950),
+    ("SQ_PERF_SNAPSHOT_DATA1", 22, Gfx942..=Gfx950),
+    ("SQ_PERF_SNAPSHOT_PC_LO", 23, Gfx942..=Gfx950),
+    ("SQ_PERF_SNAPSHOT_PC_HI", 24, Gfx942..=Gfx950),
+    ("PERF_SNAPSHOT_PC_LO", 18, Gfx1100..=Gfx1150),
+    ("PERF_SNAPSHOT_PC_HI", 19, Gfx1100..=Gfx1150),
+    ("PERF_SNAPSHOT_DATA", 27, Gfx1100..=Gfx1150),
+    ("PERF_SNAPSHOT_DATA", 10, Gfx1200..=Gfx1200),
+    ("PERF_SNAPSHOT_PC_LO", 11, Gfx1200..=Gfx1200),
+    ("PERF_SNAPSHOT_PC_HI", 12, Gfx1200..=Gfx1200),
+    ("PERF_SNAPSHOT_DATA1", 15, Gfx1200..=Gfx1200),
+    ("PERF_SNAPSHOT_DATA2", 16, Gfx1200..=Gfx1200),
+    ("WAVE_DVGPR_ALLOC_LO", 31, Gfx1200..=Gfx1200),
+    ("WAVE_DVGPR_ALLOC_HI", 32, Gfx1200..=Gfx1200),
+];
+
+/// Messages that take an operation, without `MSG_`.
+pub const MESSAGES_WITH_OPERATIONS: &[Named] = &[
+    ("GS", 2, Gfx700..=Gfx1030),
+    ("GS_DONE", 3, Gfx700..=Gfx1030),
+    ("SYSMSG", 15, Gfx700..=Gfx1030),
+];
+
+pub const MESSAGE_OPERATIONS: &[Named] = &[
+    ("GS_OP_NOP", 0, Gfx700..=Gfx1030),
+    ("GS_OP_CUT", 1, Gfx700..=Gfx1030),
+    ("GS_OP_EMIT", 2, Gfx700..=Gfx1030),
+    ("GS_OP_EMIT_CUT", 3, Gfx700..=Gfx1030),
+    ("SYSMSG_OP_ECC_ERR_INTERRUPT", 1, Gfx700..=Gfx1030),
+    ("SYSMSG_OP_REG_RD", 2, Gfx700..=Gfx1030),
+    ("SYSMSG_OP_HOST_TRAP_ACK", 3, Gfx700..=Gfx803),
+    ("SYSMSG_OP_TTRACE_PC", 4, Gfx700..=Gfx1030),
 ];
 
 /// Messages that take no operation, without `MSG_`.
@@ -198,9 +246,9 @@ pub const DATA_FORMATS: [&str; 16] = [
     "RESERVED_15",
 ];
 
-/// The high three bits of a format up to gfx9, without `BUF_NUM_FORMAT_`. 6 has no use.
+/// The high three bits of a format up to gfx9, without `BUF_NUM_FORMAT_`.
 pub const NUMBER_FORMATS: [&str; 8] =
-    ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "", "FLOAT"];
+    ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT"];
 
 /// From gfx10, a format counts through the pairs of a data and a number format that exist.
 pub fn unified_formats(target: &Target) -> impl Iterator<Item = (usize, usize)> {

@@ -13,7 +13,7 @@ use crate::isa::check::has_any_width;
 use crate::isa::constant::FIRST_FLOAT;
 use crate::isa::encoding::{Encoding, Layout, Options};
 use crate::isa::{
-    Accepts, Decoded, Field, Flags, Form, Format, Immediate, Inst, Kind, Operand, Type, sgpr,
+    Accepts, Decoded, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Type, sgpr,
 };
 use crate::target::{Features, Generation};
 
@@ -27,12 +27,13 @@ pub struct Text<'a> {
     target: &'a Target,
     label: Option<&'a str>,
     literal: Option<&'a str>,
+    half_suffixes: bool,
 }
 
 impl Inst {
     /// The instruction as text. Virtual registers read `%v7[0:1]`, and labels `block3`.
     pub fn display<'a>(&'a self, target: &'a Target) -> Text<'a> {
-        Text { inst: self, second: None, target, label: None, literal: None }
+        Text { inst: self, second: None, target, label: None, literal: None, half_suffixes: true }
     }
 }
 
@@ -56,12 +57,22 @@ impl<'a> Text<'a> {
         Self { literal: Some(literal), ..self }
     }
 
+    /// Says whether 16-bit operands get `.l` and `.h` even where they can do without.
+    #[must_use]
+    pub fn with_half_suffixes(self, half_suffixes: bool) -> Self {
+        Self { half_suffixes, ..self }
+    }
+
     /// Appends the text, which is quicker than formatting it.
     pub fn append_to(self, out: &mut String) {
         for (index, inst) in [Some(self.inst), self.second].into_iter().flatten().enumerate() {
             out.push_str(if index == 0 { "" } else { " :: " });
             let encoding = inst.op.encoding(self.target);
-            let halves = encoding.map_or(0, |encoding| named_halves(inst, encoding, self.target));
+            let named = encoding.filter(|encoding| {
+                encoding.has(Options::HALVES)
+                    && (self.half_suffixes || inst.needs_half_suffixes(self.target))
+            });
+            let halves = named.map_or(0, |encoding| inst.halves(encoding));
             let mut printer = Printer { out, inst, encoding, halves, text: self };
             printer.instruction().expect("writing to a string cannot fail");
         }
@@ -76,21 +87,22 @@ impl fmt::Display for Text<'_> {
     }
 }
 
-/// The bits of `OP_SEL` whose operands are written with `.l` or `.h`.
-fn named_halves(inst: &Inst, encoding: &Encoding, target: &Target) -> u32 {
-    // For gfx12, LLVM reads these suffixes only on request, so they are avoided where possible.
-    let is_long = matches!(inst.form, Form::Full | Form::FullDpp | Form::FullDpp8);
-    let is_avoidable = !encoding.is_short() && encoding.has(Options::OP_SEL) && is_long
-        || inst.get(Field::OP_SEL) == 0 && encoding.vop3_opcode.is_some()
-        || inst.get(Field::OP_SEL) == 0 && !inst.op.has(Flags::SWAP);
-    let is_avoided = is_avoidable && target.generation() == Generation::Gfx12;
-    if encoding.has(Options::HALVES) && !is_avoided { inst.halves(encoding) } else { 0 }
+impl Inst {
+    /// Whether its text needs `.l` and `.h`, which LLVM reads for gfx12 only in a mode of their own.
+    pub fn needs_half_suffixes(&self, target: &Target) -> bool {
+        let Some(encoding) = self.op.encoding(target).filter(|it| it.has(Options::HALVES)) else {
+            return false;
+        };
+        let has_list = !encoding.is_short() && encoding.has(Options::OP_SEL);
+        matches!(self.op, Op::VMovB16 | Op::VSwapB16) || !has_list && self.get(Field::OP_SEL) != 0
+    }
 }
 
 struct Printer<'a> {
     out: &'a mut String,
     inst: &'a Inst,
     encoding: Option<&'static Encoding>,
+    /// The bits of `OP_SEL` whose operands are written with `.l` or `.h`.
     halves: u32,
     text: Text<'a>,
 }
@@ -385,6 +397,7 @@ impl Printer<'_> {
         } else if row.flags.contains(Flags::CROSS_LANE) {
             self.list("op_sel", bits, 2, 1);
         } else {
+            let bits = if inst.lists_accumulator_half() { bits | bits >> 1 & 4 } else { bits };
             self.list("op_sel", bits & 7 | bits >> 3 << sources, sources + 1, 1);
         }
     }
@@ -393,15 +406,6 @@ impl Printer<'_> {
         let (inst, row) = (self.inst, self.inst.op.row());
         let count = row.sources.min(3);
         let all = (1 << count) - 1;
-        if row.flags.contains(Flags::MATRIX) && self.text.target.has(Features::AGPRS) {
-            self.number("cbsz", inst.get(Field::CBSZ));
-            self.number("abid", inst.get(Field::ABID));
-            let negates = inst.op.negates_with_blgp(self.text.target);
-            match inst.get(Field::BLGP) {
-                bits @ 1.. if negates => self.list("neg", bits, 3, 1),
-                bits => self.number("blgp", bits),
-            }
-        }
         let (op_sel, op_sel_hi) = (inst.get(Field::OP_SEL), inst.get(Field::OP_SEL_HI) & all);
         if self.has(Options::INDEX_KEY) {
             self.number("index_key", op_sel);
@@ -413,6 +417,15 @@ impl Printer<'_> {
         if self.has(Options::OP_SEL) && (is_scaled || op_sel_hi != if is_packed { all } else { 0 })
         {
             self.list("op_sel_hi", op_sel_hi, count, 1);
+        }
+        if row.flags.contains(Flags::MATRIX) && self.text.target.has(Features::AGPRS) {
+            self.number("cbsz", inst.get(Field::CBSZ));
+            self.number("abid", inst.get(Field::ABID));
+            let negates = inst.op.negates_with_blgp(self.text.target);
+            match inst.get(Field::BLGP) {
+                bits @ 1.. if negates => self.list("neg", bits, 3, 1),
+                bits => self.number("blgp", bits),
+            }
         }
         for (name, modifier) in [("neg_lo", Operand::NEG), ("neg_hi", Operand::NEG_HI)] {
             let bits = modifier_bits(inst.sources(), modifier);
@@ -451,9 +464,13 @@ impl Printer<'_> {
 
     fn memory_modifiers(&mut self) -> fmt::Result {
         let inst = self.inst.with_return_bit().with_implied_fields();
+        let from_lds = inst.op.has(Flags::FROM_LDS);
         for modifier in memory_modifiers(&inst, self.text.target) {
             let (name, value) = (modifier.name, inst.get(modifier.field));
             match name {
+                // LLVM wants this `lds` straight after the offset.
+                "offset" if from_lds => self.offset().map(|()| self.out.push_str(" lds"))?,
+                "lds" if from_lds => {}
                 "offset" => self.offset()?,
                 "dim" => self.choice(name, names::DIMENSION_PREFIX, names::DIMENSIONS, value),
                 "format" => self.format(value)?,
@@ -498,7 +515,7 @@ impl Printer<'_> {
             value => Some((value & 15, value >> 4)),
         };
         match parts.map(|(data, number)| (DATA_FORMATS[data], NUMBER_FORMATS[number])) {
-            None | Some((_, "") | ("INVALID", _)) => write!(self.out, " format:{value}"),
+            None | Some((_, "RESERVED_6") | ("INVALID", _)) => write!(self.out, " format:{value}"),
             Some((data, number)) if is_unified => {
                 write!(self.out, " format:[BUF_FMT_{data}_{number}]")
             }
@@ -510,6 +527,11 @@ impl Printer<'_> {
 }
 
 impl Inst {
+    /// Whether its `op_sel` list repeats the result's entry for the accumulator, which has no bit.
+    pub(super) fn lists_accumulator_half(&self) -> bool {
+        self.op == Op::VFmacF16
+    }
+
     /// How many entries of an `op_sel` list come before the result's.
     pub(super) fn selecting_sources(&self) -> u8 {
         let row = self.op.row();

@@ -188,7 +188,8 @@ impl Rdna1 {
                 step.waits.drain_stores();
                 self.accesses = 0;
             }
-            self.accesses = self.accesses & !others | kind;
+            // A flat access may go either way, so it hides no earlier one.
+            self.accesses = self.accesses & if step.is(Class::FLAT) { !0 } else { !others } | kind;
             self.read_by_vector_memory |= read | EXEC;
             self.exec_read = true;
         } else if step.is(Class::BRANCH) {
@@ -354,6 +355,12 @@ impl Hazards for MaskReads {
 
 impl MaskReads {
     fn walk(&mut self, step: &mut Step, inst: &Inst) {
+        let written = sgprs(&step.writes) & self.0;
+        if written != 0 && step.is(Class::VALU | Class::SALU) {
+            step.depctr_after = field_for(written, step.is(Class::VALU));
+        }
+        // An instruction may rewrite its own mask freely, but the next write must still wait.
+        self.0 &= !written;
         self.0 |= match step.op {
             Op::VCndmaskB32 | Op::VCndmaskB16 => Span::of(inst.operands[3]).sgprs() & GENERAL,
             Op::VAddCoCiU32 | Op::VSubCoCiU32 | Op::VSubrevCoCiU32 => {
@@ -362,12 +369,6 @@ impl MaskReads {
             Op::VDivFmasF32 | Op::VDivFmasF64 => VCC,
             _ => 0,
         };
-        let written = sgprs(&step.writes) & self.0;
-        if written != 0 && step.is(Class::VALU | Class::SALU) {
-            step.depctr_after = field_for(written, step.is(Class::VALU));
-        }
-        // A mask that this very instruction reads and rewrites has now been waited for.
-        self.0 &= !written;
     }
 }
 

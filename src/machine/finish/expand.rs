@@ -1,5 +1,6 @@
 //! Turns allocated code into steps: the instructions that will be encoded, in their final order.
 
+use super::branches::{Labels, label};
 use super::dual::Pairer;
 use super::flow::WaveBlock;
 use super::shorten::shorten;
@@ -9,15 +10,6 @@ use crate::machine::code::{Code, wait};
 use crate::target::{Features, Generation, Isa};
 use crate::{Error, Result, Target};
 
-/// What is known of a block of the code.
-#[derive(Clone, Copy, Default)]
-struct Label {
-    /// The first block from here on that has instructions.
-    lands_on: u32,
-    is_target: bool,
-    wave_block: u32,
-}
-
 /// The steps of one function.
 #[derive(Default)]
 pub struct Program {
@@ -25,27 +17,15 @@ pub struct Program {
     pub blocks: Vec<WaveBlock>,
     /// The union of the steps' classes.
     pub present: Class,
-    labels: Vec<Label>,
+    labels: Labels,
+    /// For each block of the code that a branch goes to, its place in `blocks`.
+    places: Vec<u32>,
     pairer: Pairer,
     pairs: bool,
     /// The first step of the block that is being built.
     block_start: usize,
     /// The waits that the next step must do.
     demands: u8,
-}
-
-/// The branch that is taken exactly when this one is not.
-pub fn inverse(branch: Op) -> Option<Op> {
-    let pairs = [
-        [Op::SCbranchScc0, Op::SCbranchScc1],
-        [Op::SCbranchVccz, Op::SCbranchVccnz],
-        [Op::SCbranchExecz, Op::SCbranchExecnz],
-    ];
-    pairs.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|&op| op == branch)?]))
-}
-
-fn label(inst: &Inst) -> Option<usize> {
-    (inst.operands[0].kind == Kind::Label).then_some(inst.operands[0].value as usize)
 }
 
 /// The instructions that put into `pair` the address of the second of them, plus two literals.
@@ -75,17 +55,18 @@ impl Program {
         self.pairer.clear();
         self.pairs = target.has(Features::DUAL_ISSUE) && target.wave_size() == 32;
         (self.present, self.block_start, self.demands) = (Class::NONE, 0, 0);
-        self.drop_needless_branches(code);
+        self.labels.simplify(code);
+        self.places.resize(code.blocks.len() + 1, 0);
         let (mut depth, mut used_vgprs) = (0, None);
         for number in 0..code.blocks.len() {
             let block = code.blocks[number].clone();
-            if self.labels[number].is_target {
+            if self.labels.is_target(number) {
                 // While a scalar load is pending, every wait for LDS in the loop would be for all.
                 if block.loop_depth > depth {
                     self.demands |= wait::SCALAR_LOADS as u8;
                 }
                 self.end_block(None, true);
-                self.labels[number].wave_block = self.blocks.len() as u32;
+                self.places[number] = self.blocks.len() as u32;
             }
             depth = if block.insts.is_empty() { depth } else { block.loop_depth };
             for index in block.insts {
@@ -106,50 +87,17 @@ impl Program {
         }
         // A last block that is empty cannot be reached, but a label may still name it.
         let ends = self.blocks.last().is_some_and(|last| !last.falls_through);
-        let named = self.labels[code.blocks.len()].is_target;
+        let named = self.labels.is_target(code.blocks.len());
         if named || !ends || self.block_start != self.steps.len() {
             self.end_block(None, true);
-            self.labels[code.blocks.len()].wave_block = self.blocks.len() as u32;
+            self.places[code.blocks.len()] = self.blocks.len() as u32;
             self.add_new(Inst::new(Op::SEndpgm, &[]), &mut code.insts, target);
             self.end_block(None, false);
         }
         for target in self.blocks.iter_mut().filter_map(|block| block.target.as_mut()) {
-            *target = self.labels[self.labels[*target as usize].lands_on as usize].wave_block;
+            *target = self.places[self.labels.landing(*target as usize)];
         }
         Ok(())
-    }
-
-    /// Drops branches to where the wave would fall anyway, and marks the targets of the others.
-    fn drop_needless_branches(&mut self, code: &mut Code) {
-        let count = code.blocks.len();
-        self.labels.clear();
-        self.labels.resize(count + 1, Label { lands_on: count as u32, ..Label::default() });
-        for (number, block) in code.blocks.iter_mut().enumerate().rev() {
-            let next = self.labels[number + 1].lands_on;
-            let labels = &self.labels;
-            let falls = |inst: &Inst| {
-                label(inst).is_some_and(|to| to > number && labels[to].lands_on == next)
-            };
-            loop {
-                match &mut code.insts[block.insts.start as usize..block.insts.end as usize] {
-                    [.., last] if falls(last) => {}
-                    [.., test, jump] if jump.op == Op::SBranch && falls(test) => {
-                        let Some(op) = inverse(test.op) else { break };
-                        *test = Inst { op, ..*jump };
-                    }
-                    _ => break,
-                }
-                block.insts.end -= 1;
-            }
-            self.labels[number].lands_on =
-                if block.insts.is_empty() { next } else { number as u32 };
-        }
-        for number in 0..count {
-            for to in code.block_insts(number).iter().rev().map_while(label) {
-                let landing = self.labels[to].lands_on;
-                self.labels[landing as usize].is_target = true;
-            }
-        }
     }
 
     #[inline]

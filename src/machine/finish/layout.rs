@@ -1,8 +1,9 @@
 //! Encodes the steps, and settles how far each branch goes.
 
+use super::branches::inverse;
 use super::clauses::clause_length;
 use super::dependencies::depctr;
-use super::expand::{Program, inverse, relative_address};
+use super::expand::{Program, relative_address};
 use super::step::{Class, Filler, Step};
 use super::{Finished, Options};
 use crate::isa::{self, Depctr, Form, Inst, Op, Operand, sgpr};
@@ -161,6 +162,7 @@ impl Writer<'_> {
         self.words.reserve(program.steps.len() * 5 / 2);
         self.out.references.clear();
         self.out.locations.clear();
+        self.out.address_widths.clear();
         let has_clauses = self.target.generation() >= Generation::Gfx10;
         for (number, block) in program.blocks.iter().enumerate() {
             let placement = &mut placements[number];
@@ -181,6 +183,10 @@ impl Writer<'_> {
                     if length > 1 {
                         self.hint(Op::SClause, length as i32 - 1)?;
                     }
+                }
+                if step.is(Class::IMAGE) {
+                    let width = (self.offset(), inst.sources()[0].dwords);
+                    self.out.address_widths.push(width);
                 }
                 if inst.form == Form::DualX && step.is(Class::VALU) {
                     self.pair(inst, &self.insts[step.partner as usize])?;

@@ -3,6 +3,7 @@
 //! The passes do not insert instructions. Each notes on a [`step::Step`] what must be issued
 //! around it, and the last one writes it all out.
 
+mod branches;
 mod clauses;
 mod delays;
 mod dependencies;
@@ -13,7 +14,6 @@ mod layout;
 mod matrix;
 mod shorten;
 mod step;
-
 mod wait_states;
 mod waits;
 

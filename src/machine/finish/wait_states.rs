@@ -124,7 +124,7 @@ fn threat(first: Party, target: &Target) -> (Class, u8) {
             (special | Class::READS_SGPR | Class::VMEM, 5)
         } else if step.is(Class::DOT | Class::ACC_MOVE) {
             (vector, 3)
-        } else if step.is(Class::TRANS) || writes_part(first.inst) {
+        } else if step.is(Class::TRANS) || writes_part(first.inst, target) {
             (Class::VALU, 2)
         } else {
             (special, 2)
@@ -164,7 +164,7 @@ fn distance(first: Party, second: Party, target: &Target) -> u8 {
             let swaps = matches!(b.op, Op::VPermlane16SwapB32 | Op::VPermlane32SwapB32);
             rule(2, feeds_scalar);
             rule(1, feeds_vector && (reads_lane || a.is(Class::TRANS) && !b.is(Class::TRANS)));
-            rule(1, writes_part(first.inst) && (feeds_vector || b.writes(vector_result)));
+            rule(1, writes_part(first.inst, target) && (feeds_vector || b.writes(vector_result)));
             rule(2, swaps && b.reads().iter().any(|&span| a.writes(span)));
             rule(4, exec && (reads_lane || by_lane || swaps));
         }
@@ -189,13 +189,16 @@ fn sets_hardware_register(op: Op) -> bool {
 }
 
 /// Whether a vector instruction may put its result somewhere other than the register's low end.
-fn writes_part(inst: &Inst) -> bool {
+fn writes_part(inst: &Inst, target: &Target) -> bool {
     const DWORD: u32 = 6;
     match inst.form {
         Form::Sdwa => inst.get(Field::DST_SEL) != DWORD,
         // The two upper bits also select the byte that a conversion to 8 bits writes, and LLVM
         // reads a packed instruction's first `op_sel_hi` bit as the choice of the high half.
-        _ => inst.get(Field::OP_SEL) >> 2 != 0 || inst.get(Field::OP_SEL_HI) & 1 != 0,
+        _ => {
+            inst.get(Field::OP_SEL) >> 2 != 0
+                || inst.get(Field::OP_SEL_HI) & 1 != 0 && inst.op.has_op_sel(target)
+        }
     }
 }
 
