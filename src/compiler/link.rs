@@ -37,9 +37,14 @@ struct Entry {
     arguments: Range<usize>,
     callees: Range<usize>,
     calls_indirectly: bool,
+    /// The most registers that it and its callees use, if all of those were compiled before it.
+    reach: Option<Registers>,
     /// The deepest that it and its callees make the stack; `None` if that has no known bound.
     stack: Option<u32>,
 }
+
+/// Counts of SGPRs, VGPRs and AGPRs.
+pub type Registers = [u32; 3];
 
 #[derive(Default)]
 pub struct Linker {
@@ -98,7 +103,9 @@ impl Linker {
             webs_placed_by_regalloc2: allocation.webs_placed_by_regalloc2,
             ..Statistics::default()
         };
+        let below = self.reach_of(interface);
         self.entries[id.as_u32() as usize] = Entry {
+            reach: below.map(|below| most(below, registers(&statistics))),
             statistics,
             inputs,
             kernarg_size: interface.kernarg_size,
@@ -120,11 +127,8 @@ impl Linker {
         target: &Target,
         options: &Options,
     ) -> Result<CodeObject> {
-        let is_entry =
-            |&id: &FuncRef| module.functions[id].attributes.kind != FunctionKind::Function;
-        let (entries, callees) =
-            linkage.functions().split_at(linkage.functions().partition_point(is_entry));
-        self.bound_stacks(linkage.functions());
+        let (entries, callees) = (linkage.entry_points(), linkage.callees());
+        self.bound_stacks(entries);
         let called = self.worst_of(callees);
         let kernels =
             entries.iter().map(|&id| self.add_kernel(id, &module.functions[id], &called, target));
@@ -157,6 +161,24 @@ impl Linker {
                 })?,
             };
         Ok(object)
+    }
+
+    /// The most registers that the calls of a function destroy, if that is known by now. An entry
+    /// point comes after every function that can be called.
+    pub fn destroyed_by_calls(
+        &self,
+        func: &Function,
+        interface: &Interface,
+        linkage: &Linkage,
+    ) -> Option<Registers> {
+        let known = self.reach_of(interface);
+        let is_entry = func.attributes.kind != FunctionKind::Function;
+        known.or_else(|| is_entry.then(|| registers(&self.worst_of(linkage.callees()))))
+    }
+
+    fn reach_of(&self, caller: &Interface) -> Option<Registers> {
+        let callees = Some(&caller.callees).filter(|_| !caller.calls_indirectly)?;
+        callees.iter().try_fold([0; 3], |all, &id| Some(most(all, self.entry(id).reach?)))
     }
 
     fn entry(&self, id: FuncRef) -> &Entry {
@@ -290,7 +312,13 @@ impl Linker {
 
 /// Makes room in `all` for the registers of a function that runs in the same wave.
 fn widen(all: &mut Statistics, other: &Statistics) {
-    all.sgprs = all.sgprs.max(other.sgprs);
-    all.vgprs = all.vgprs.max(other.vgprs);
-    all.agprs = all.agprs.max(other.agprs);
+    [all.sgprs, all.vgprs, all.agprs] = most(registers(all), registers(other));
+}
+
+fn registers(used: &Statistics) -> Registers {
+    [used.sgprs, used.vgprs, used.agprs]
+}
+
+fn most(a: Registers, b: Registers) -> Registers {
+    std::array::from_fn(|file| a[file].max(b[file]))
 }

@@ -1,5 +1,6 @@
 //! The pipeline, from a module or its text to a code object.
 
+mod budget;
 mod link;
 mod options;
 mod output;
@@ -8,10 +9,12 @@ mod timer;
 pub use options::Options;
 pub use output::{CodeObject, Statistics};
 
+use smallvec::SmallVec;
+
 use self::link::Linker;
 use self::timer::Timer;
-use crate::ir::{self, FuncRef, Function, FunctionKind, Module, Verifier};
-use crate::lower::{Interface, Linkage, Lowerer, Setting};
+use crate::ir::{self, FuncRef, FunctionKind, Module, Verifier};
+use crate::lower::{Linkage, Lowerer, Setting};
 use crate::machine::code::{Budget, Code};
 use crate::machine::finish::{self, Finisher};
 use crate::machine::regalloc::{Allocator, Outcome};
@@ -110,23 +113,24 @@ impl Compiler {
         }
         self.optimizer.run_module(&mut self.module);
         self.linkage.survey(&self.module, &target);
-        if self.linkage.functions().is_empty() {
+        if self.linkage.entry_points().is_empty() {
             let help = "mark an entry point as `kernel`, or in LLVM IR as `amdgpu_kernel`";
             return Err(Error::new("the input has no kernel").with_help(help));
         }
         timer.lap("inline");
 
         self.linker.start(&self.module);
-        // A function must fit within the registers of any kernel that may call it.
-        let mut tightest = Budget { sgprs: u32::MAX, vgprs: u32::MAX, waves: 0 };
-        for index in 0..self.linkage.functions().len() {
-            let id = self.linkage.functions()[index];
-            self.compile_function(id, &target, options, &mut tightest, &mut timer).map_err(
-                |error| {
-                    let func = &self.module.functions[id];
-                    error.in_function(&func.name).at_line(func.location)
-                },
-            )?;
+        let entry_points = self.linkage.entry_points().iter().map(|&id| &self.module.functions[id]);
+        let tightest = budget::for_callees(entry_points, &target, options);
+        // Callees come first, so that their callers can keep out of their registers.
+        let callees = self.linkage.callees().iter().rev();
+        let order: SmallVec<[FuncRef; 8]> =
+            callees.chain(self.linkage.entry_points()).copied().collect();
+        for id in order {
+            self.compile_function(id, &target, options, tightest, &mut timer).map_err(|error| {
+                let func = &self.module.functions[id];
+                error.in_function(&func.name).at_line(func.location)
+            })?;
         }
         let mut object = self.linker.finish(&self.module, &self.linkage, &target, options)?;
         timer.lap("write");
@@ -139,7 +143,7 @@ impl Compiler {
         id: FuncRef,
         target: &Target,
         options: &Options,
-        tightest: &mut Budget,
+        for_callees: Budget,
         timer: &mut Timer,
     ) -> Result<()> {
         self.optimizer.run(&mut self.module.functions[id], &self.module.globals, target)?;
@@ -157,7 +161,16 @@ impl Compiler {
         // Where scratch memory needs setting up, that is left out until a spill asks for it.
         let (interface, allocation) = loop {
             let interface = self.lowerer.run(func, setting, &mut self.code)?;
-            let budget = budget(func, interface, target, options, tightest);
+            let budget = match func.attributes.kind {
+                FunctionKind::Function => for_callees,
+                _ => budget::for_entry_point(func, interface.lds_bytes, target, options),
+            };
+            if interface.makes_calls()
+                && let Some(destroyed) = self.linker.destroyed_by_calls(func, interface, linkage)
+                && let Some(clobbers) = budget::worth_avoiding(destroyed, budget)
+            {
+                clobbers.limit_calls(&mut self.code);
+            }
             timer.lap("lower");
             self.scheduler.run(&mut self.code, target, budget);
             timer.lap("schedule");
@@ -188,35 +201,6 @@ fn choose_target(module: &Module, options: &Options) -> Result<Target> {
         (Some(lanes), _) | (_, Some(lanes)) => options.target.with_wave_size(lanes),
         (None, None) => Ok(options.target),
     }
-}
-
-/// The registers that a function may use. Entry points come first, and narrow `tightest`.
-fn budget(
-    func: &Function,
-    interface: &Interface,
-    target: &Target,
-    options: &Options,
-    tightest: &mut Budget,
-) -> Budget {
-    let attributes = &func.attributes;
-    if attributes.kind == FunctionKind::Function {
-        return *tightest;
-    }
-    let workgroup = attributes.workgroup_limit();
-    let wanted = options.min_waves.or(attributes.min_waves).unwrap_or(1);
-    let waves = wanted.clamp(target.min_waves(workgroup), target.max_waves());
-    let useful = target.waves_with_lds(interface.lds_bytes, workgroup);
-    let budget = Budget {
-        sgprs: target.sgprs_for_waves(waves).min(options.max_sgprs.unwrap_or(u32::MAX)),
-        vgprs: target.vgprs_for_waves(waves).min(options.max_vgprs.unwrap_or(u32::MAX)),
-        waves: useful.min(attributes.max_waves.unwrap_or(u32::MAX)).max(waves),
-    };
-    *tightest = Budget {
-        sgprs: tightest.sgprs.min(budget.sgprs),
-        vgprs: tightest.vgprs.min(budget.vgprs),
-        waves: tightest.waves.max(budget.waves),
-    };
-    budget
 }
 
 /// Tells the two languages apart by their first word.

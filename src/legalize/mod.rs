@@ -16,7 +16,8 @@
 //! shifts and `icmp` (pointers too). `i32` has `umulhi`, `smulhi`, minimum, maximum, `iabs`,
 //! `uadd_overflows`, `funnel_right`, `popcnt`, `clz`, `ctz` and `bitrev`; and where the target has
 //! the instruction, `byte_permute` and saturating arithmetic. `uextend` and `ireduce` also go between
-//! any two types of over 64 bits.
+//! any two types of over 64 bits. Where the target has `v_max_i16`, `i16` has minimum, maximum and
+//! shifts.
 //!
 //! **Floats.** `f32`, `f64` and (where the target has `v_add_f16`) `f16` have `fadd`, `fsub`,
 //! `fmul`, `fma`, `fmuladd`, `fmin`, `fmax`, `canonicalize`, `floor`, `ceil`, `trunc`, `nearest`,

@@ -74,6 +74,9 @@ impl Expander<'_, '_> {
                 _,
             ) => generated::constructor_expand_conversion(self, inst),
             (_, I32 | I64 | I128) => generated::constructor_expand_integer(self, inst),
+            (Smin | Smax | Umin | Umax | Ishl | Ushr | Sshr, I16) if self.exists(Op::VMaxI16) => {
+                None
+            }
             (_, F32 | F64) => generated::constructor_expand_float(self, inst),
             (_, F16) if self.exists(Op::VAddF16) => generated::constructor_expand_float(self, inst),
             (_, F16 | BF16) => generated::constructor_expand_emulated(self, inst),

@@ -268,13 +268,13 @@ impl Context<'_> {
     }
 
     pub(super) fn prologue(&mut self) {
+        if !self.code.frame.is_callee {
+            self.open_frame();
+        }
         match self.kind() {
             FunctionKind::Kernel => self.enter_kernel(),
             FunctionKind::Shader => self.enter_shader(),
             FunctionKind::Function => self.enter_callee(),
-        }
-        if let (Some(base), false) = (self.code.frame.base, self.code.frame.is_callee) {
-            self.emit_into(Op::SMovB32, &[Operand::sgpr(base, 1)], &[Operand::literal(0)]);
         }
         self.open_lds();
     }
@@ -287,10 +287,36 @@ impl Context<'_> {
     }
 
     /// Copies physical registers that arrive with a value.
-    pub(super) fn take(&mut self, register: Operand) -> Operand {
+    pub(super) fn take(&mut self, mut register: Operand) -> Operand {
+        let is_displaced = self.code.frame.base == Some(register.value & !1);
+        if register.is_scalar() && is_displaced && !self.code.frame.is_callee {
+            register.value = sgpr::VCC + register.value % 2;
+        }
         let kind = if register.is_scalar() { Kind::VirtualSgpr } else { Kind::VirtualVgpr };
         let copy = self.new_register(kind, register.dwords);
         self.finish(Inst::new(Op::PCopy, &[copy, register]))
+    }
+
+    /// Makes scratch memory usable. Any virtual register may be spilled, so this uses none, and
+    /// nothing moves above it.
+    fn open_frame(&mut self) {
+        let inputs = self.state.interface.inputs;
+        let is_given =
+            self.kind() == FunctionKind::Kernel && inputs.contains(Input::FlatScratchInit);
+        if is_given
+            && let Some(init) = inputs.place(self.target, Input::FlatScratchInit)
+            && let Some(wave_offset) = inputs.place(self.target, Input::ScratchWaveOffset)
+        {
+            self.set_up_scratch(init.register, wave_offset.register);
+        }
+        if let Some(base) = self.code.frame.base {
+            // `take` knows that what arrived there has moved.
+            self.emit_into(Op::SMovB64, &[Operand::sgpr(sgpr::VCC, 2)], &[Operand::sgpr(base, 2)]);
+            self.emit_into(Op::SMovB32, &[Operand::sgpr(base, 1)], &[Operand::literal(0)]);
+        }
+        if !self.code.insts.is_empty() {
+            self.push(Inst::new(Op::PSchedBarrier, &[]));
+        }
     }
 
     fn enter_kernel(&mut self) {
@@ -303,10 +329,6 @@ impl Context<'_> {
                 last = (place.register, self.take(place.register));
             }
             arrived[input as usize] = (last.1, place.bits);
-        }
-        if inputs.contains(Input::FlatScratchInit) {
-            let [init, wave] = [Input::FlatScratchInit, Input::ScratchWaveOffset];
-            self.set_up_scratch(arrived[init as usize].0, arrived[wave as usize].0);
         }
         for need in needs.iter() {
             self.state.provided[need as usize] =
@@ -348,13 +370,13 @@ impl Context<'_> {
             self.emit_into(Op::SAddU32, &[base_low], &[base_low, wave_offset]);
             self.emit_into(Op::SAddcU32, &[base_high], &[base_high, Operand::literal(0)]);
             // Here the register holds a size, then an offset in units of 256 bytes.
-            let offset = self.emit(Op::SAddU32, &[init.slice(0, 1), wave_offset]);
+            let offset = init.slice(0, 1);
+            self.emit_into(Op::SAddU32, &[offset], &[offset, wave_offset]);
             self.emit_into(Op::SMovB32, &[low], &[init.slice(1, 1)]);
             return self.emit_into(Op::SLshrB32, &[high], &[offset, Operand::literal(8)]);
         }
         let is_hidden = self.target.generation() >= Generation::Gfx10;
-        let halves = [low, high]
-            .map(|half| if is_hidden { self.new_register(Kind::VirtualSgpr, 1) } else { half });
+        let halves = if is_hidden { [init.slice(0, 1), init.slice(1, 1)] } else { [low, high] };
         self.emit_into(Op::SAddU32, &halves[..1], &[init.slice(0, 1), wave_offset]);
         self.emit_into(Op::SAddcU32, &halves[1..], &[init.slice(1, 1), Operand::literal(0)]);
         if is_hidden {

@@ -59,6 +59,8 @@ fn fold(op: Op, x: u32, y: u32) -> Option<u32> {
         Op::SLshlB32 => x.wrapping_shl(y),
         Op::SLshrB32 => x.wrapping_shr(y),
         Op::SAshrI32 => (x as i32).wrapping_shr(y) as u32,
+        Op::SBfeU32 => x << (32 - (y >> 16) - y % 32) >> (32 - (y >> 16)),
+        Op::SBfeI32 => ((x as i32) << (32 - (y >> 16) - y % 32) >> (32 - (y >> 16))) as u32,
         _ => return None,
     })
 }
@@ -92,6 +94,7 @@ impl generated::Context for Context<'_> {
         location_of(value: Value) -> Operand = self.location(value);
         scalar(value: Value) -> Option<()> = self.is_scalar(value).then_some(());
         absorbable(value: Value) -> Option<()> = self.is_absorbable(value).then_some(());
+        seldom_used(value: Value) -> Option<()> = (self.flow.value(value).uses <= 3).then_some(());
         nearby(value: Value) -> Option<()> =
             (self.flow.value(value).position == self.position).then_some(());
         number(value: Value) -> Option<u32> = self.func.constant(value).map(|bits| bits as u32);

@@ -21,6 +21,7 @@ pub(super) struct Variable {
 pub struct Linkage {
     /// The entry points, then every function that they can reach.
     functions: Vec<FuncRef>,
+    entry_points: usize,
     is_reached: Vec<bool>,
     pub(super) variables: Vec<Variable>,
     /// What any called function needs. Every call passes all of it.
@@ -45,6 +46,7 @@ impl Linkage {
                 self.reach(id);
             }
         }
+        self.entry_points = self.functions.len();
         if self.functions.len() == module.functions.len() {
             return;
         }
@@ -85,9 +87,14 @@ impl Linkage {
         }
     }
 
-    /// The functions to compile, entry points first.
-    pub fn functions(&self) -> &[FuncRef] {
-        &self.functions
+    /// The kernels and shaders.
+    pub fn entry_points(&self) -> &[FuncRef] {
+        &self.functions[..self.entry_points]
+    }
+
+    /// The functions that they can reach, those that take more calls to reach later.
+    pub fn callees(&self) -> &[FuncRef] {
+        &self.functions[self.entry_points..]
     }
 
     /// A symbol's number in the code object.

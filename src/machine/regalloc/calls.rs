@@ -1,5 +1,6 @@
 //! Calls and returns. The caller saves what is live across a call, in its active lanes. The callee
 //! keeps the inactive lanes of every VGPR, so it saves those of the few that it writes whole.
+//! Nothing is saved where the callees are known to use few registers: the caller avoids those.
 
 use super::file::File;
 use super::liveness::Liveness;
@@ -20,6 +21,7 @@ pub struct Saves {
     entries: Vec<(u32, File, u32)>,
     /// For each file, the most registers that one call saves.
     pub most: [u32; 3],
+    is_needed: bool,
 }
 
 impl Saves {
@@ -27,7 +29,8 @@ impl Saves {
         self.crossings.clear();
         self.most = [0; 3];
         let calls = &liveness.wishes.calls;
-        if calls.is_empty() {
+        self.is_needed = !calls.is_empty() && !liveness.wishes.calls_are_modest;
+        if !self.is_needed {
             return;
         }
         for (index, web) in webs.webs.iter().enumerate() {
@@ -94,7 +97,8 @@ pub fn call(
             .collect::<Vec<_>>()
     };
     let (scalars, mut vectors) = (runs(scalars), runs(vectors));
-    vectors.extend(lane_vgprs.map(|register| Operand::vgpr(register, 1)));
+    vectors
+        .extend(lane_vgprs.filter(|_| saves.is_needed).map(|register| Operand::vgpr(register, 1)));
 
     transfer(mover, &scalars, Kind::Sgpr, area.lane, true);
     transfer(mover, &vectors, Kind::Vgpr, area.slot, true);

@@ -9,6 +9,7 @@ use super::flow::Flow;
 use super::segments::{List, NONE, Segments};
 use crate::Target;
 use crate::isa::{Flags, Inst, Kind, Op, Operand, sgpr};
+use crate::machine::clobbers::Clobbers;
 use crate::machine::code::Code;
 
 /// The point at which an instruction reads.
@@ -79,6 +80,8 @@ pub struct Wishes {
     pub shift_amounts: Vec<Operand>,
     /// The read point of each call.
     pub calls: Vec<u32>,
+    /// Whether they destroy only a few registers, which the code is then taken to name.
+    pub calls_are_modest: bool,
     /// The blocks that write the VGPRs of lanes that wait elsewhere.
     pub trampling_blocks: Vec<u32>,
     /// Results that are written in inactive lanes too.
@@ -117,6 +120,7 @@ pub struct Liveness {
     flow: Flow,
     block: u32,
     block_start: u32,
+    reserved_sgprs: u32,
 }
 
 impl Liveness {
@@ -215,6 +219,7 @@ impl Liveness {
         self.exposed.clear();
         self.fixed.clear();
         self.wishes.clear();
+        self.reserved_sgprs = code.frame.reserved_sgprs;
         self.points = read_point(code.insts.len() as u32, code.blocks.len() as u32);
     }
 
@@ -256,7 +261,7 @@ impl Liveness {
             Role::WideShift if sources[0].kind == Kind::VirtualVgpr => {
                 wishes.shift_amounts.push(sources[0]);
             }
-            Role::Call => wishes.calls.push(point),
+            Role::Call => return self.note_call(inst, point),
             _ => {}
         }
         if matches!(role, Role::Matrix | Role::WritesAnyLane) {
@@ -264,6 +269,15 @@ impl Liveness {
             if divergent && wishes.trampling_blocks.last() != Some(&self.block) {
                 wishes.trampling_blocks.push(self.block);
             }
+        }
+    }
+
+    fn note_call(&mut self, call: &Inst, point: u32) {
+        self.wishes.calls.push(point);
+        self.wishes.calls_are_modest = Clobbers::of(call).is_some();
+        let clobbers = Clobbers::of(call).unwrap_or_default();
+        for register in clobbers.besides(self.reserved_sgprs, call.operands[0]) {
+            self.write(register, point + 1);
         }
     }
 

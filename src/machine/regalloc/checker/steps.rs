@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Target;
 use crate::isa::{Field, Flags, Format, Inst, Kind, Op, Operand, Type, offset_range, sgpr};
+use crate::machine::clobbers::Clobbers;
 use crate::machine::code::{Code, Scratch};
 use crate::machine::regalloc::Allocation;
 use crate::target::{Features, Isa};
@@ -269,7 +270,7 @@ impl Reader<'_> {
         }
         let results = old.results().len();
         let pairs = || old.operands.into_iter().zip(operands);
-        let writes: Vec<_> =
+        let mut writes: Vec<_> =
             pairs().take(results).flat_map(|(old, new)| claims(old, new)).collect();
         let first_read = if old.reads_destination() { 0 } else { results };
         reads.extend(pairs().skip(first_read).flat_map(|(old, new)| claims(old, new)));
@@ -290,7 +291,13 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        let kept_sgprs = (old.op == Op::PCall).then_some(self.before.frame.reserved_sgprs);
+        let mut kept_sgprs = (old.op == Op::PCall).then_some(self.before.frame.reserved_sgprs);
+        if let Some((reserved, clobbers)) = kept_sgprs.zip(Clobbers::of(old)) {
+            let lost = clobbers.besides(reserved, old.operands[0]);
+            let lost = lost.chain([Operand::sgpr(sgpr::VCC, 2)]);
+            writes.extend(lost.flat_map(|register| claims(register, register)));
+            kept_sgprs = None;
+        }
         self.steps.push(Step::Run { inst, reads, writes, kept_sgprs, in_all_lanes });
         Ok(())
     }
