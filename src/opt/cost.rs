@@ -7,6 +7,7 @@ pub(super) fn cost(func: &Function, inst: Value) -> u32 {
     use Opcode::*;
     let (data, operands) = (&func[inst], func.operands(inst));
     let by_constant = operands.last().is_some_and(|&last| func.constant(last).is_some());
+    let is_product = |&x: &Value| func[x].opcode == Fmul;
     let each = match data.opcode {
         Bitcast | Freeze | Vector | Ireduce | Uextend | Fneg | Fabs | Jump => 0,
         ExtractLane | InsertLane | PtrAdd if by_constant => 0,
@@ -17,6 +18,8 @@ pub(super) fn cost(func: &Function, inst: Value) -> u32 {
         Udiv | Sdiv | Urem | Srem => 25,
         Fdiv | Sqrt if !data.flags.contains(Flags::APPROXIMATE) => 12,
         Fdiv | Sqrt | Exp2 | Log2 | Round | Dot | ReduceLanes | SpaceCast => 4,
+        // The two become one instruction.
+        Fadd if data.flags.contains(Flags::CONTRACT) && operands.iter().any(is_product) => 0,
         Call | CallIndirect => 20,
         _ => 1,
     };

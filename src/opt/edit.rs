@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Edge, Flags, Function, Opcode, Type, Value};
 
 /// Values in a list that is nearly always short.
@@ -135,6 +136,39 @@ pub(super) fn push_argument(func: &mut Function, block: Block, edge: usize, valu
     edges[edge].arguments.push(value, lists);
 }
 
+/// Drops the parameters that `keep` refuses, and their arguments.
+pub(super) fn retain_params(
+    func: &mut Function,
+    cfg: &Cfg,
+    block: Block,
+    keep: impl Fn(Value) -> bool,
+) {
+    for from in cfg.predecessors(block) {
+        let mut list = func.edges(from.block)[from.edge as usize].arguments;
+        let mut kept = 0;
+        for index in 0..func.params(block).len() {
+            let stays = keep(func.params(block)[index]);
+            let arguments = list.as_mut_slice(&mut func.lists);
+            arguments[kept] = arguments[index];
+            kept += usize::from(stays);
+        }
+        list.truncate(kept, &mut func.lists);
+        func.edges_mut(from.block).0[from.edge as usize].arguments = list;
+    }
+    func.retain_params(block, keep);
+}
+
+/// Puts a new block on an edge, and returns it.
+pub(super) fn split_edge(func: &mut Function, block: Block, edge: usize) -> Block {
+    let (target, middle) = (func.edges(block)[edge].target, func.make_block());
+    let params: Values = (0..func.params(target).len())
+        .map(|index| func.append_param(middle, func[func.params(target)[index]].ty))
+        .collect();
+    append_jump(func, middle, target, &params);
+    func.edges_mut(block).0[edge].target = middle;
+    middle
+}
+
 /// Replaces each argument of a block's edges.
 #[inline]
 pub(super) fn map_arguments(
@@ -153,6 +187,9 @@ pub(super) fn map_arguments(
 
 /// The value's bits in lanes of this type.
 pub(super) fn split(func: &mut Function, next: Value, value: Value, lane: Type) -> Values {
+    if func[value].opcode == Opcode::Vector && func[value].ty.lane() == lane {
+        return func.operands(value).into();
+    }
     let count = func[value].ty.bits() / lane.bits();
     let whole = cast(func, next, value, lane.by(count).unwrap_or(lane));
     (0..count)

@@ -10,6 +10,8 @@ use super::edit::{
     terminator,
 };
 use super::facts::Facts;
+use super::simplify::Stage;
+use super::overlap::{Overlapper, only_loads};
 use crate::ir::{Block, Edge, Function, Opcode, Type, Value};
 
 /// The most work that is done in every lane to save a branch that lanes take alike.
@@ -24,6 +26,7 @@ pub(super) struct FlowSimplifier {
     /// The number of edges into each block.
     incoming: Vec<u32>,
     changed: bool,
+    overlapper: Overlapper,
 }
 
 fn is_short(func: &Function, block: Block) -> bool {
@@ -63,15 +66,18 @@ fn select_edge(func: &mut Function, next: Value, condition: Value, x: &Edge, y: 
 
 impl FlowSimplifier {
     /// Leaves the graph up to date, and may leave copies. Returns whether anything changed.
-    pub fn run(&mut self, func: &mut Function, graph: &mut Graph, facts: &Facts) -> bool {
+    pub fn run(
+        &mut self,
+        func: &mut Function,
+        graph: &mut Graph,
+        facts: &Facts,
+        stage: Stage,
+    ) -> bool {
         let order = graph.cfg.order();
         if order.len() == 1 {
             return false;
         }
-        self.changed = false;
-        self.incoming.clear();
-        self.incoming.extend(func.blocks().map(|block| graph.cfg.predecessors(block).len() as u32));
-        self.incoming[func.entry().index()] = 1;
+        self.start(func, graph);
         self.join_blocks(func, graph);
         let mut converted = false;
         for &block in order.iter().rev() {
@@ -85,6 +91,9 @@ impl FlowSimplifier {
         if converted {
             self.join_blocks(func, graph);
         }
+        if stage == Stage::Final {
+            self.overlap_loads(func, graph);
+        }
         for &block in order {
             while self.incoming[block.index()] > 0 && self.merge_next_branch(func, block).is_some()
             {
@@ -94,6 +103,38 @@ impl FlowSimplifier {
             graph.compute(func);
         }
         self.changed
+    }
+
+    /// Like [`Self::run`], but only joins blocks.
+    pub fn join(&mut self, func: &mut Function, graph: &mut Graph) {
+        self.start(func, graph);
+        self.join_blocks(func, graph);
+        if self.changed {
+            graph.compute(func);
+        }
+    }
+
+    fn start(&mut self, func: &Function, graph: &Graph) {
+        self.changed = false;
+        self.incoming.clear();
+        self.incoming.extend(func.blocks().map(|block| graph.cfg.predecessors(block).len() as u32));
+        self.incoming[func.entry().index()] = 1;
+    }
+
+    fn overlap_loads(&mut self, func: &mut Function, graph: &Graph) {
+        let mut overlapper = std::mem::take(&mut self.overlapper);
+        overlapper.reset();
+        let guard = |func: &Function, block| {
+            self.triangle(func, block).filter(|&(arm, _)| only_loads(func, arm))
+        };
+        // The order has the blocks of a row together.
+        let mut end = 0;
+        for (position, &block) in (0..).zip(graph.cfg.order()) {
+            if position >= end && self.incoming[block.index()] > 0 && guard(func, block).is_some() {
+                end = graph.cfg.position(overlapper.run(func, block, guard));
+            }
+        }
+        self.overlapper = overlapper;
     }
 
     fn join_blocks(&mut self, func: &mut Function, graph: &Graph) {

@@ -12,6 +12,8 @@ use crate::ir::{Block, Edge, FuncRef, Function, Module, Opcode, StackSlot, Value
 
 /// The most instructions that the extra copies of one function may add up to.
 const MOST_GROWTH: u64 = 50_000;
+/// The same for all functions together, beyond four times the module's own size.
+const MOST_TOTAL_GROWTH: u64 = 200_000;
 /// A function of this many instructions is inlined however often it is called.
 const SMALL: u64 = 100;
 
@@ -40,6 +42,8 @@ struct Node {
 pub(super) struct Inliner {
     nodes: SecondaryMap<FuncRef, Node>,
     callees: Vec<FuncRef>,
+    /// What is left of the total growth.
+    allowance: u64,
     stack: Vec<(FuncRef, usize)>,
     cfg: Cfg,
     /// The caller's blocks that have yet to be searched for calls.
@@ -55,6 +59,7 @@ impl Inliner {
             return;
         }
         self.list_calls(module);
+        self.allowance = MOST_TOTAL_GROWTH + 4 * self.nodes.values().map(|node| node.size).sum::<u64>();
         for root in module.functions.keys() {
             self.decide(root);
         }
@@ -113,8 +118,9 @@ impl Inliner {
             let added: u64 = inlined.filter(|callee| !callee.stays).map(|callee| callee.size).sum();
             let node = &mut self.nodes[id];
             (node.search, node.size) = (Search::Done, node.size + added);
-            node.stays |=
-                node.size > SMALL && node.size * node.calls.saturating_sub(1) > MOST_GROWTH;
+            let growth = node.size * node.calls.saturating_sub(1);
+            node.stays |= node.size > SMALL && growth > MOST_GROWTH.min(self.allowance);
+            self.allowance = self.allowance.saturating_sub(if node.stays { 0 } else { growth });
         }
     }
 

@@ -5,7 +5,7 @@
 //! address, whose offsets tell exactly which of them overlap.
 
 use super::alias::{Place, may_write};
-use super::edit::{Values, cast, extract, insert, join, rewrite, split};
+use super::edit::{Values, extract, insert, join, rewrite, split};
 use super::facts::Facts;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, AddressSpace, Function, Immediate, Opcode, Traits, Type, Value};
@@ -45,7 +45,7 @@ pub(super) struct Merger {
 }
 
 impl Merger {
-    /// Leaves copies and dead code. Returns whether it merged anything.
+    /// Returns whether it merged stores, which may leave dead code.
     pub fn run(&mut self, func: &mut Function, cfg: &Cfg, facts: &Facts, target: &Target) -> bool {
         let mut merged = false;
         self.last_epoch = 0;
@@ -75,7 +75,7 @@ impl Merger {
                     let count = longest_run(func, facts, target, rest);
                     if count > 1 {
                         merge(func, &rest[..count]);
-                        merged = true;
+                        merged |= rest[0].is_store;
                     }
                     rest = &rest[count..];
                 }
@@ -225,10 +225,18 @@ fn merge(func: &mut Function, run: &[Member]) {
     func[wide].bits = bits;
     for member in run {
         let start = (member.place.offset - first.place.offset) as u32 / lane.bytes();
+        if func[member.inst].ty == lane {
+            let index = func.make_constant(Type::I32, start.into());
+            rewrite(func, member.inst, Opcode::ExtractLane, &[wide, index]);
+            continue;
+        }
         let indices = start..start + member.place.bytes / lane.bytes();
         let lanes: Values = indices.map(|index| extract(func, member.inst, wide, index)).collect();
-        let value = join(func, member.inst, &lanes);
-        let value = cast(func, member.inst, value, func[member.inst].ty);
-        rewrite(func, member.inst, Opcode::Bitcast, &[value]);
+        if func[member.inst].ty.lane() == lane {
+            rewrite(func, member.inst, Opcode::Vector, &lanes);
+        } else {
+            let value = join(func, member.inst, &lanes);
+            rewrite(func, member.inst, Opcode::Bitcast, &[value]);
+        }
     }
 }

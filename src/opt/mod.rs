@@ -9,6 +9,9 @@ mod flow;
 mod inline;
 mod loops;
 mod merge;
+mod narrow;
+mod overlap;
+mod pairs;
 mod simplify;
 mod slots;
 mod spaces;
@@ -59,6 +62,7 @@ pub struct Optimizer {
     unroller: loops::unroll::Unroller,
     hoister: loops::hoist::Hoister,
     merger: merge::Merger,
+    pairer: pairs::Pairer,
     legalizer: Legalizer,
 }
 
@@ -75,7 +79,6 @@ impl Optimizer {
         globals: &PrimaryMap<Global, GlobalData>,
         target: &Target,
     ) -> Result<()> {
-        let around = Surroundings { globals, target };
         self.facts.reset(0);
         self.graph.compute(func);
         self.lift_memory(func, true);
@@ -83,24 +86,33 @@ impl Optimizer {
             self.graph.compute(func);
             self.lift_memory(func, false);
         }
-        self.flow.run(func, &mut self.graph, &self.facts);
-        if self.rotator.run(func, &self.graph) {
-            self.graph.compute(func);
+        self.flow.run(func, &mut self.graph, &self.facts, Stage::Early);
+        self.unroller.start(func);
+        let mut first_copy = func.value_count();
+        if !self.graph.loops.is_empty() {
+            self.sweeper.run(func, &self.graph.cfg);
+            if self.rotator.run(func, &self.graph) {
+                self.rejoin(func);
+                self.sweeper.run(func, &self.graph.cfg);
+            }
+            first_copy = func.value_count();
+            self.unroll(func);
         }
-        if !self.graph.loops.is_empty() || !func.stack_slots.is_empty() {
-            self.simplify(func, around, Stage::Early)?;
-            self.unroll(func, around)?;
-        }
+        let around = Surroundings { globals, target, first_copy };
         if !func.stack_slots.is_empty() {
+            self.simplify(func, around, Stage::Early)?;
+            if self.unroll(func) {
+                self.simplify(func, around, Stage::Early)?;
+            }
             self.lift_memory(func, false);
             self.promoter.run(func, &self.graph, true);
         }
         self.simplify(func, around, Stage::Final)?;
-        self.annotator.run(func, &self.graph.loops, &self.facts);
-        let is_shader = func.attributes.kind == FunctionKind::Shader;
-        if !is_shader && self.merger.run(func, &self.graph.cfg, &self.facts, target) {
-            self.sweeper.run(func, &self.graph.cfg);
+        // Some loops show how often they run only now.
+        if self.unroll(func) {
+            self.simplify(func, around, Stage::Final)?;
         }
+        self.combine(func, target);
         self.legalizer.after(func);
         if !self.graph.loops.is_empty() {
             self.graph.compute(func);
@@ -109,22 +121,33 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Unrolls nests from the inside out.
-    fn unroll(&mut self, func: &mut Function, around: Surroundings<'_>) -> Result<()> {
-        self.unroller.start(func);
-        for _ in 0..MOST_UNROLLED_LEVELS {
-            let unrolled = self.unroller.run(func, &self.graph, &self.facts);
-            if unrolled.any {
-                self.graph.compute(func);
-            }
-            if unrolled.exposed_outer || unrolled.any && !func.stack_slots.is_empty() {
-                self.simplify(func, around, Stage::Early)?;
-            }
-            if !unrolled.exposed_outer {
-                break;
-            }
+    /// Renews the graph after a pass that leaves needless jumps.
+    fn rejoin(&mut self, func: &mut Function) {
+        self.graph.compute(func);
+        self.flow.join(func, &mut self.graph);
+    }
+
+    /// Unrolls nests from the inside out. Returns whether there were any.
+    fn unroll(&mut self, func: &mut Function) -> bool {
+        let mut levels = 0;
+        while levels < MOST_UNROLLED_LEVELS && self.unroller.run(func, &self.graph) {
+            self.rejoin(func);
+            levels += 1;
         }
-        Ok(())
+        levels > 0
+    }
+
+    /// Gives accesses and arithmetic their best widths.
+    fn combine(&mut self, func: &mut Function, target: &Target) {
+        let Graph { cfg, loops } = &self.graph;
+        self.annotator.run(func, loops, &self.facts);
+        let is_shader = func.attributes.kind == FunctionKind::Shader;
+        let mut untidy = !is_shader && self.merger.run(func, cfg, &self.facts, target);
+        untidy |= narrow::run(func, &self.facts, &self.sweeper);
+        untidy |= self.pairer.run(func, cfg, &self.facts, target);
+        if untidy {
+            self.sweeper.run(func, cfg);
+        }
     }
 
     /// Turns stack slots into values, and generic pointers into others.
@@ -152,7 +175,7 @@ impl Optimizer {
             self.graph.compute(func);
         }
         self.sweeper.run(func, &self.graph.cfg);
-        if self.flow.run(func, &mut self.graph, &self.facts) {
+        if self.flow.run(func, &mut self.graph, &self.facts, stage) {
             self.sweeper.run(func, &self.graph.cfg);
         }
         Ok(())

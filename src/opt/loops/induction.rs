@@ -4,11 +4,11 @@ use crate::ir::cfg::{Cfg, Predecessor};
 use crate::ir::loops::{Loop, Loops};
 use crate::ir::{Block, Function, IntCC, Opcode, Type, Value};
 use crate::opt::Graph;
-use crate::opt::edit::branch_condition;
+use crate::opt::edit::{branch_condition, copied};
 use crate::opt::facts::{Bounds, is_tracked, low_bits, signed};
 
 /// The most additions that are followed from a counter to its next value.
-const LONGEST_CHAIN: usize = 64;
+const LONGEST_CHAIN: usize = 128;
 /// A larger loop is not searched for its exits, which keeps deep nests linear.
 const MOST_BLOCKS: usize = 256;
 
@@ -53,6 +53,10 @@ pub(crate) fn distance(func: &Function, base: Value, mut value: Value) -> Option
     for _ in 0..LONGEST_CHAIN {
         if value == base {
             return Some(signed(func[base].ty, total));
+        }
+        if let Some(source) = copied(func, value) {
+            value = source;
+            continue;
         }
         let &[x, y] = func.operands(value) else { return None };
         total = match func[value].opcode {

@@ -7,12 +7,14 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::cloner::Cloner;
-use super::induction::SimpleLoop;
-use crate::ir::{Block, Function, Opcode, Value};
+use super::induction::{SimpleLoop, argument};
+use crate::ir::cfg::Predecessor;
+use crate::opt::facts::{Bounds, is_tracked};
+use crate::ir::{Function, Opcode, Value};
 use crate::opt::Graph;
 use crate::opt::cost::cost;
 use crate::opt::edit::{
-    Values, append_jump, make_copy, make_jump, map_arguments, map_operands, terminator,
+    Values, append_jump, branch_condition, split_edge, make_copy, make_jump, map_arguments, map_operands, terminator,
 };
 
 /// The most work in a header that is copied.
@@ -29,13 +31,27 @@ pub(crate) struct Rotator {
 }
 
 fn choose(func: &Function, graph: &Graph, shape: SimpleLoop) -> Option<(SimpleLoop, usize)> {
-    let jumps = |block: Block| func.edges(block).len() == 1;
-    (jumps(shape.entry.block) && jumps(shape.latch.block)).then_some(())?;
+    (shape.latch.block != shape.header).then_some(())?;
     let exit = shape.only_exit(func, &graph.loops).filter(|exit| exit.block == shape.header)?;
     let mut body = func.insts(shape.header).filter(|&inst| func[inst].opcode != Opcode::Brif);
     let work = body
         .try_fold(0, |total, inst| func[inst].opcode.is_pure().then(|| total + cost(func, inst)))?;
     (work <= MOST_COST).then_some((shape, exit.edge as usize))
+}
+
+/// Whether the header's test passes on the first trip, as both of its operands are constants then.
+fn is_surely_entered(func: &Function, shape: SimpleLoop, exit: usize) -> Option<()> {
+    let test = branch_condition(func, shape.header).filter(|&x| func[x].opcode == Opcode::Icmp)?;
+    let first = |index: usize| {
+        let mut value = func.operands(test)[index];
+        if func[value].opcode == Opcode::Param && func.block_of(value) == Some(shape.header) {
+            value = argument(func, shape.entry, value);
+        }
+        let ty = Some(func[value].ty).filter(|&ty| is_tracked(ty))?;
+        Some((Bounds::exactly(ty, func.constant(value)?), ty))
+    };
+    let ((x, ty), (y, _)) = (first(0)?, first(1)?);
+    (x.compare(func[test].immediate(), y, ty)? == (exit == 1)).then_some(())
 }
 
 impl Rotator {
@@ -47,6 +63,14 @@ impl Rotator {
             return false;
         }
         self.separate_outside_uses(func, graph);
+        for (shape, _) in &mut self.chosen {
+            for from in [&mut shape.entry, &mut shape.latch] {
+                if func.edges(from.block).len() > 1 {
+                    let block = split_edge(func, from.block, from.edge as usize);
+                    *from = Predecessor { block, edge: 0 };
+                }
+            }
+        }
         for index in 0..self.chosen.len() {
             let (shape, exit) = self.chosen[index];
             self.rotate(func, shape, exit);
@@ -90,9 +114,10 @@ impl Rotator {
     fn rotate(&mut self, func: &mut Function, shape: SimpleLoop, exit: usize) {
         let header = shape.header;
         let (leaving, staying) = (func.edges(header)[exit], func.edges(header)[1 - exit]);
-        let (preheader, after) = (func.make_block(), func.make_block());
+        let after = func.make_block();
+        let untested = usize::from(is_surely_entered(func, shape, exit).is_some());
         self.cloner.clear();
-        for block in [shape.entry.block, shape.latch.block] {
+        for &block in &[shape.entry.block, shape.latch.block][untested..] {
             let mut onward = func.edges(block)[0];
             let arguments: Values = func.arguments(&onward).into();
             func.remove(terminator(func, block));
@@ -100,6 +125,7 @@ impl Rotator {
             self.cloner.copy_body(func, header, block);
             self.cloner.copy(func, terminator(func, header), block);
             if block == shape.entry.block {
+                let preheader = func.make_block();
                 append_jump(func, preheader, header, &arguments);
                 onward = func.make_edge(preheader, &[]);
             }

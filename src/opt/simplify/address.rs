@@ -5,10 +5,12 @@
 //! that separates terms of different kinds. They are then added up again, slowest-changing first,
 //! so that neighbouring accesses share all but the constant and loops can hoist the rest.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Simplifier;
 use crate::ir::{Flags, Opcode, Type, Value};
+use crate::isa::Op;
 use crate::opt::facts::{Fact, signed};
 
 /// The most instructions that one address is taken apart into.
@@ -41,6 +43,8 @@ struct Sum {
     constant: i64,
     /// Whether the pointer has 64 bits.
     long: bool,
+    /// A sum of terms that vary and terms that do not is one term.
+    keeps_mixed: bool,
     steps: u32,
 }
 
@@ -59,7 +63,7 @@ impl Recent {
 
 impl Simplifier<'_> {
     pub(super) fn arrange_address(&mut self, inst: Value) -> Option<Value> {
-        let &[mut base, offset] = self.func.operands(inst) else { return None };
+        let &[base, offset] = self.func.operands(inst) else { return None };
         let (ty, step) = (self.func[inst].ty, self.constant_step(base));
         if let Some(bytes) = self.func.constant(offset) {
             if bytes == 0 {
@@ -73,20 +77,7 @@ impl Simplifier<'_> {
         if self.arranging || ty.is_vector() || ty == Type::PTR_GENERIC {
             return None;
         }
-        let mut sum = Sum { terms: Terms::new(), constant: 0, long: ty.bits() == 64, steps: 0 };
-        if let Some(parts) = step {
-            (base, sum.constant) = parts;
-        }
-        if let (Opcode::PtrAdd, &[root, short]) = (self.func[base].opcode, self.func.operands(base))
-            && sum.long
-            && self.func[short].opcode == Opcode::Uextend
-            && !self.may_vary(root)
-        {
-            base = root;
-            self.collect(&mut sum, Term { value: short, widening: Widening::None, scale: 1 });
-        }
-        self.collect(&mut sum, Term { value: offset, widening: Widening::None, scale: 1 });
-        sum.terms.retain(|term| term.scale != 0);
+        let (mut sum, base) = self.take_apart(base, offset, false);
         if let [only] = sum.terms[..]
             && sum.constant == 0
             && only.scale == 1
@@ -94,6 +85,10 @@ impl Simplifier<'_> {
             && (only.value == offset && !sum.long || self.is_short_offset(offset, only.value))
         {
             return None;
+        }
+
+        if self.is_better_whole(base, &sum) {
+            sum = self.take_apart(self.func.operands(inst)[0], offset, true).0;
         }
 
         // The steps are few and bounded, and the rules are needed in each.
@@ -104,6 +99,43 @@ impl Simplifier<'_> {
             self.with_constant(Opcode::PtrAdd, address, sum.constant.wrapping_add(constant) as u64);
         (self.arranging, self.rule_depth) = (false, depth);
         Some(result)
+    }
+
+    /// The terms of `base + offset`, and the base that is left.
+    fn take_apart(&self, mut base: Value, offset: Value, keeps_mixed: bool) -> (Sum, Value) {
+        let long = self.func[base].ty.bits() == 64;
+        let mut sum = Sum { terms: Terms::new(), constant: 0, long, keeps_mixed, steps: 0 };
+        if let Some(parts) = self.constant_step(base) {
+            (base, sum.constant) = parts;
+        }
+        if let (Opcode::PtrAdd, &[root, short]) = (self.func[base].opcode, self.func.operands(base))
+            && long
+            && self.func[short].opcode == Opcode::Uextend
+            && !self.may_vary(root)
+        {
+            base = root;
+            self.collect(&mut sum, Term { value: short, widening: Widening::None, scale: 1 });
+        }
+        self.collect(&mut sum, Term { value: offset, widening: Widening::None, scale: 1 });
+        sum.terms.retain(|term| term.scale != 0);
+        (sum, base)
+    }
+
+    /// Whether a scalar base would take more instructions than it saves: each of its terms is
+    /// widened and added in two halves, which pays only if a loop or neighbouring accesses share it.
+    fn is_better_whole(&self, base: Value, sum: &Sum) -> bool {
+        if !sum.long || self.cursor.index() >= self.around.first_copy {
+            return false;
+        }
+        let is_costly = |term: &&Term| {
+            term.widening != Widening::None
+                && !self.may_vary(term.value)
+                && self.facts.of(term.value).level == self.level
+                && self.short_span(**term).is_none()
+        };
+        let free_terms = usize::from(!Op::VLshlAddU64.exists_on(self.target()));
+        sum.terms.iter().filter(is_costly).count() > free_terms
+            && self.recall(base, &sum.terms).is_none()
     }
 
     fn is_short_offset(&self, offset: Value, short: Value) -> bool {
@@ -169,8 +201,7 @@ impl Simplifier<'_> {
         let levels = (parts | parts >> 1) & Fact::UNIFORM_PARTS;
         let needed = parts & Fact::CONSTANT_PART != 0 || levels.count_ones() > 1;
         let is_long = data.ty == Type::I64;
-        let mixed =
-            sum.long && parts & Fact::UNIFORM_PARTS != 0 && parts & Fact::VARYING_PARTS != 0;
+        let mixed = (sum.long && !sum.keeps_mixed) && parts & Fact::UNIFORM_PARTS != 0 && parts & Fact::VARYING_PARTS != 0;
         let short = !needed && (is_long || mixed) && self.short_span(term).is_some();
         let scaled =
             |value, factor: i64| Term { value, widening, scale: term.scale.wrapping_mul(factor) };
@@ -216,12 +247,16 @@ impl Simplifier<'_> {
         (a.min(b) >= -(1 << 30) && a.max(b) <= u32::MAX.into()).then_some((a.min(b), a.max(b)))
     }
 
-    fn recall_or_add_up(&mut self, base: Value, terms: Terms, long: bool) -> (Value, i64) {
+    fn recall(&self, base: Value, terms: &Terms) -> Option<(Value, i64)> {
         let mut entries = self.scratch.addresses.entries.iter();
-        if let Some(entry) =
-            entries.find(|entry| entry.0 == base && entry.1 == terms && self.is_available(entry.2))
-        {
-            return (entry.2, entry.3);
+        let entry = entries
+            .find(|entry| entry.0 == base && entry.1 == *terms && self.is_available(entry.2))?;
+        Some((entry.2, entry.3))
+    }
+
+    fn recall_or_add_up(&mut self, base: Value, terms: Terms, long: bool) -> (Value, i64) {
+        if let Some(known) = self.recall(base, &terms) {
+            return known;
         }
         let (address, constant) = self.add_up(base, terms.clone(), long);
         let (recent, entry) = (&mut self.scratch.addresses, (base, terms, address, constant));

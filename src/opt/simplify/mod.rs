@@ -56,6 +56,8 @@ pub(super) enum Stage {
 pub(super) struct Surroundings<'a> {
     pub globals: &'a PrimaryMap<Global, GlobalData>,
     pub target: &'a Target,
+    /// The number of the first value that unrolling made.
+    pub first_copy: usize,
 }
 
 /// A walk in progress, and the means to build simplified instructions where it stands.

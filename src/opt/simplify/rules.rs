@@ -139,6 +139,11 @@ impl generated::Context for Rules<'_, '_> {
     }
 
     #[inline]
+    fn word(&mut self, ty: Type) -> Option<Type> {
+        matches!(ty, Type::I16 | Type::I32).then_some(ty)
+    }
+
+    #[inline]
     fn width(&mut self, ty: Type) -> u64 {
         ty.lane_bits().into()
     }
@@ -209,6 +214,26 @@ impl generated::Context for Rules<'_, '_> {
     #[inline]
     fn covers(&mut self, mask: u64, width: u64) -> bool {
         u64::from(mask.trailing_ones()) >= width
+    }
+
+    #[inline]
+    fn changes_less_often(&mut self, x: Value, y: Value) -> bool {
+        self.walk.facts.of(x).level < self.walk.facts.of(y).level
+    }
+
+    fn is_small_product(&mut self, x: Value, addend: Value, factor: Value) -> bool {
+        let width = |value| self.walk.facts.bounds(value).signed_width();
+        width(x).max(width(addend)) + width(factor) < 31
+    }
+
+    fn may_change_sides(&mut self, condition: &IntCC, sum: Value, limit: Value) -> bool {
+        use IntCC::*;
+        let &[x, addend] = self.func().operands(sum) else { return false };
+        let is_exact = self.has_flag(sum, Flags::NSW).is_some()
+            && self.fits_signed(addend, 31)
+            && self.fits_signed(limit, 31);
+        self.func()[x].opcode != Opcode::Param
+            && (matches!(condition, Eq | Ne) || is_exact && matches!(condition, Slt | Sle | Sgt | Sge))
     }
 
     fn merge_disjoint(&mut self, x: Value, bits: u64) -> Value {

@@ -81,6 +81,7 @@ impl Simplifier<'_> {
                 }
             }
             (Opcode::Vector, lanes) if lane_width == width => lanes[index as usize],
+            _ if lane_width == width && data.ty.is_vector() => self.extract(whole, index),
             (Opcode::Vector, lanes) if lane_width.is_multiple_of(width) => {
                 let count = lane_width / width;
                 let split =
