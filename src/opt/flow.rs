@@ -10,8 +10,8 @@ use super::edit::{
     terminator,
 };
 use super::facts::Facts;
-use super::simplify::Stage;
 use super::overlap::{Overlapper, only_loads};
+use super::simplify::Stage;
 use crate::ir::{Block, Edge, Function, Opcode, Type, Value};
 
 /// The most work that is done in every lane to save a branch that lanes take alike.

@@ -59,7 +59,8 @@ impl Inliner {
             return;
         }
         self.list_calls(module);
-        self.allowance = MOST_TOTAL_GROWTH + 4 * self.nodes.values().map(|node| node.size).sum::<u64>();
+        self.allowance =
+            MOST_TOTAL_GROWTH + 4 * self.nodes.values().map(|node| node.size).sum::<u64>();
         for root in module.functions.keys() {
             self.decide(root);
         }

@@ -95,7 +95,8 @@ impl Overlapper {
                     self.postponed.push(inst);
                     func.remove(inst);
                 }
-            } else if waits || may_write(func, inst) || func[inst].opcode == Opcode::ScheduleBarrier {
+            } else if waits || may_write(func, inst) || func[inst].opcode == Opcode::ScheduleBarrier
+            {
                 self.flush(func, inst);
             }
             if is_load(func, inst) {

@@ -9,13 +9,14 @@ use cranelift_entity::packed_option::PackedOption;
 use super::cloner::Cloner;
 use super::induction::{SimpleLoop, argument};
 use crate::ir::cfg::Predecessor;
-use crate::opt::facts::{Bounds, is_tracked};
 use crate::ir::{Function, Opcode, Value};
 use crate::opt::Graph;
 use crate::opt::cost::cost;
 use crate::opt::edit::{
-    Values, append_jump, branch_condition, split_edge, make_copy, make_jump, map_arguments, map_operands, terminator,
+    Values, append_jump, branch_condition, make_copy, make_jump, map_arguments, map_operands,
+    split_edge, terminator,
 };
+use crate::opt::facts::{Bounds, is_tracked};
 
 /// The most work in a header that is copied.
 const MOST_COST: u32 = 12;

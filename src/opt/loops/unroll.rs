@@ -147,12 +147,16 @@ impl Unroller {
                 let next = || argument(func, shape.latch, param);
                 let counts = block == shape.header && distance(func, param, next()).is_some();
                 let folds = counts && func.constant(argument(func, shape.entry, param)).is_some();
-                self.changes[param.index()] = (if counts { Change::Linear } else { Change::Any }, folds);
+                self.changes[param.index()] =
+                    (if counts { Change::Linear } else { Change::Any }, folds);
             }
             for inst in func.insts(block) {
                 let (opcode, operands) = (func[inst].opcode, func.operands(inst));
                 let inputs = operands.iter().map(|&x| self.change(func, graph, shape.id, x));
-                let first = (if operands.is_empty() { Change::Invariant } else { Change::Constant }, !operands.is_empty());
+                let first = (
+                    if operands.is_empty() { Change::Invariant } else { Change::Constant },
+                    !operands.is_empty(),
+                );
                 let (input, folds) = inputs.fold(first, |x, y| (x.0.max(y.0), x.1 && y.1));
                 let has_constant = || operands.iter().any(|&x| func.constant(x).is_some());
                 let change = match opcode {
@@ -166,12 +170,14 @@ impl Unroller {
                 size.instructions += 1;
                 size.indexes_slot |= func[inst].ty == Type::PTR_PRIVATE
                     && matches!(change, Change::Linear | Change::Counted);
-                size.counted_branches +=
-                    u64::from(opcode == Brif && input == Change::Counted && block != shape.latch.block);
+                size.counted_branches += u64::from(
+                    opcode == Brif && input == Change::Counted && block != shape.latch.block,
+                );
                 if change > Change::Linear {
                     let work = u64::from(cost(func, inst));
                     size.work += work;
-                    size.folding += if folds && (opcode.is_pure() || opcode == Brif) { work } else { 0 };
+                    size.folding +=
+                        if folds && (opcode.is_pure() || opcode == Brif) { work } else { 0 };
                 }
             }
         }

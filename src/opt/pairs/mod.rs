@@ -135,9 +135,11 @@ impl Pairer {
         for &block in cfg.order() {
             stretch += 1;
             for inst in func.insts(block) {
-                let (opcode, ty, operands) = (func[inst].opcode, func[inst].ty, func.operands(inst));
+                let (opcode, ty, operands) =
+                    (func[inst].opcode, func[inst].ty, func.operands(inst));
                 let inputs = operands.iter().map(|&operand| self.node(operand));
-                let depth = inputs.filter(|node| node.stretch == stretch).map(|node| node.depth).max();
+                let depth =
+                    inputs.filter(|node| node.stretch == stretch).map(|node| node.depth).max();
                 if !opcode.is_pure() {
                     stretch += u32::from(depth.is_some() || opcode == Opcode::ScheduleBarrier);
                     continue;
@@ -223,7 +225,8 @@ impl Pairer {
             (pair, operand_lanes(func, pair).map(|x| self.affinity(func, x, levels)).sum::<u32>())
         };
         let (opcode, straight) = (func[lanes[0]].opcode, score(false));
-        let commutes = opcode.is(Traits::COMMUTATIVE) || matches!(opcode, Opcode::Fma | Opcode::Fmuladd);
+        let commutes =
+            opcode.is(Traits::COMMUTATIVE) || matches!(opcode, Opcode::Fma | Opcode::Fmuladd);
         let crossed = (commutes && straight.1 < 16).then(|| score(true));
         crossed.filter(|crossed| crossed.1 > straight.1).unwrap_or(straight)
     }
@@ -321,12 +324,16 @@ impl Pairer {
             let inst = self.candidates[index];
             let operands = func.operands(inst);
             let loses_fusion = |&x: &Value| self.node(x).fuses && self.node(x).mate.is_none();
-            if self.node(inst).mate.is_some() || loses_fusion(&inst) || operands.iter().any(loses_fusion) {
+            if self.node(inst).mate.is_some()
+                || loses_fusion(&inst)
+                || operands.iter().any(loses_fusion)
+            {
                 continue;
             }
             let mut sources = [(0, 0); 3];
             for (key, &operand) in sources.iter_mut().zip(operands) {
-                let first = self.node(operand).mate.expand().map_or(operand, |mate| mate.min(operand));
+                let first =
+                    self.node(operand).mate.expand().map_or(operand, |mate| mate.min(operand));
                 *key = source(func, operand).unwrap_or((first.as_u32(), u32::MAX));
             }
             let crosses = func[inst].opcode.is(Traits::COMMUTATIVE) && sources[0] > sources[1];

@@ -143,7 +143,8 @@ impl Rebuilder {
             func.append(block, inst);
             self.nodes[inst.index()].is_out = false;
             let first = self.nodes[inst.index()].first_waiting.expand();
-            let waiting = std::iter::successors(first, |x| self.nodes[x.index()].next_waiting.expand());
+            let waiting =
+                std::iter::successors(first, |x| self.nodes[x.index()].next_waiting.expand());
             self.ready.extend(waiting);
         }
     }

@@ -201,7 +201,9 @@ impl Simplifier<'_> {
         let levels = (parts | parts >> 1) & Fact::UNIFORM_PARTS;
         let needed = parts & Fact::CONSTANT_PART != 0 || levels.count_ones() > 1;
         let is_long = data.ty == Type::I64;
-        let mixed = (sum.long && !sum.keeps_mixed) && parts & Fact::UNIFORM_PARTS != 0 && parts & Fact::VARYING_PARTS != 0;
+        let mixed = (sum.long && !sum.keeps_mixed)
+            && parts & Fact::UNIFORM_PARTS != 0
+            && parts & Fact::VARYING_PARTS != 0;
         let short = !needed && (is_long || mixed) && self.short_span(term).is_some();
         let scaled =
             |value, factor: i64| Term { value, widening, scale: term.scale.wrapping_mul(factor) };

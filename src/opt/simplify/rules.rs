@@ -233,7 +233,8 @@ impl generated::Context for Rules<'_, '_> {
             && self.fits_signed(addend, 31)
             && self.fits_signed(limit, 31);
         self.func()[x].opcode != Opcode::Param
-            && (matches!(condition, Eq | Ne) || is_exact && matches!(condition, Slt | Sle | Sgt | Sge))
+            && (matches!(condition, Eq | Ne)
+                || is_exact && matches!(condition, Slt | Sle | Sgt | Sge))
     }
 
     fn merge_disjoint(&mut self, x: Value, bits: u64) -> Value {
