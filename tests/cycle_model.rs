@@ -1,11 +1,14 @@
 //! Holds the cycle model against `llvm-mca-22`.
 
+#[path = "simulator/support.rs"]
+mod support;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use support::{run_with, sample};
 use wavelift::isa::latency::timing;
-use wavelift::isa::{Accepts, Element, Flags, Format, Inst, Op, Operand, Type, sgpr};
-use wavelift::runtime::{Device, Launch};
+use wavelift::isa::{Element, Flags, Format, Inst, Op};
 use wavelift::target::{Features, Generation};
 use wavelift::{Target, sim};
 
@@ -34,24 +37,6 @@ fn mca(blocks: &[Vec<Inst>], target: &Target, view: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// The instruction with operands from the first `registers` of each file, if those are legal.
-fn sample(op: Op, registers: u32, target: &Target, random: &mut fastrand::Rng) -> Option<Inst> {
-    let slots = &op.row().slots[..op.row().source_range().end];
-    let operand = |(index, slot): (usize, &wavelift::isa::Slot)| {
-        let dwords = op.operand_dwords(index, target);
-        let first = random.u32(..registers) & !(u32::from(dwords).next_power_of_two().min(4) - 1);
-        match slot.accepts {
-            _ if slot.ty == Type::Mask => Operand::sgpr(sgpr::VCC, dwords),
-            accepts if accepts.contains(Accepts::VGPR) => Operand::vgpr(first, dwords),
-            accepts if accepts.contains(Accepts::SGPR) => Operand::sgpr(first, dwords),
-            accepts if accepts.contains(Accepts::LITERAL) => Operand::literal(0x1234),
-            _ => Operand::NONE,
-        }
-    };
-    let operands: Vec<_> = slots.iter().enumerate().map(operand).collect();
-    Some(Inst::new(op, &operands)).filter(|inst| inst.is_legal(target))
-}
-
 /// The target's arithmetic.
 fn arithmetic(target: &Target) -> Vec<Op> {
     let flags = Flags::BRANCH | Flags::CALL | Flags::SIDE_EFFECTS | Flags::READS_M0;
@@ -77,7 +62,7 @@ fn each_instruction_has_llvms_latency() {
             op.matrix().is_none_or(|it| it.a != Element::F8f6f4 && !target.has(Features::WAVE32))
         };
         let insts: Vec<_> = (arithmetic(&target).into_iter().filter(known))
-            .filter_map(|op| (0..8).find_map(|_| sample(op, 64, &target, &mut random)))
+            .filter_map(|op| sample(op, 64, &target, &mut random))
             .collect();
         assert!(insts.len() > 400, "{target} has only {} instructions", insts.len());
         let table = mca(&[insts.clone()], &target, "-instruction-info");
@@ -97,16 +82,8 @@ fn each_instruction_has_llvms_latency() {
 
 /// The simulator's cycles for one wave, without the `s_endpgm`.
 fn simulate(block: &str, target: &Target) -> wavelift::Result<u64> {
-    let accumulators =
-        if target.has(Features::UNIFIED_AGPRS) { ".amdhsa_accum_offset 96" } else { "" };
-    let text = format!(
-        ".text\n.globl k\n.p2align 8\n.type k,@function\nk:\n{block}s_endpgm\n\
-         .rodata\n.p2align 6\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 96\n\
-         .amdhsa_next_free_sgpr 80\n{accumulators}\n.end_amdhsa_kernel\n"
-    );
-    let device = Device::simulator_with(sim::Options { hazards: false, ..Default::default() });
-    let kernel = device.load(&wavelift::assembler::assemble(&text, target)?)?.kernel("k")?;
-    Ok(kernel.launch(Launch::linear(1, target.wave_size()), &[])?.cycles - 1)
+    let options = sim::Options { hazards: false, ..Default::default() };
+    Ok(run_with(block, target, 1, options)?.1.cycles - 1)
 }
 
 #[test]
@@ -117,9 +94,12 @@ fn straight_blocks_are_within_a_tenth_of_llvm_mca() {
         // as its model lacks the flag that the others have. Its latencies are those of gfx1151.
         let gfx12 = target.generation() == Generation::Gfx12;
         let reference = if gfx12 { "gfx1151".parse().unwrap() } else { target };
-        let all = arithmetic(&target);
-        let plain =
-            |op: &Op| !op.has(Flags::MATRIX | Flags::WRITES_EXEC) && sim::executes(*op, &target);
+        let runs = |inst: Inst| simulate(&listing(&[inst], &target), &target).is_ok();
+        let mut plain = arithmetic(&target);
+        plain.retain(|&op| {
+            !op.has(Flags::MATRIX | Flags::WRITES_EXEC)
+                && sample(op, 64, &target, &mut random).is_some_and(runs)
+        });
         let mixes: [&dyn Fn(&Op) -> bool; 4] = [
             &|_| true,
             &|op| op.format().is_valu() && !op.has(Flags::DOUBLE),
@@ -128,7 +108,7 @@ fn straight_blocks_are_within_a_tenth_of_llvm_mca() {
         ];
         let mut blocks = Vec::new();
         for mix in mixes {
-            let ops: Vec<_> = all.iter().copied().filter(plain).filter(mix).collect();
+            let ops: Vec<_> = plain.iter().copied().filter(mix).collect();
             // With few registers nearly everything depends on what came just before.
             for registers in [4, 16, 64] {
                 let next =

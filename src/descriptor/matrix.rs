@@ -29,6 +29,7 @@ pub enum Element {
 
 impl Element {
     /// The width.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Signed(width) | Self::Unsigned(width) => width,

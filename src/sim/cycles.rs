@@ -33,6 +33,7 @@ struct Recent {
 }
 
 impl Recent {
+    #[inline]
     fn push(&mut self, end: u64) {
         self.ends[self.next % 4] = end;
         self.next = self.next.wrapping_add(1);
@@ -63,6 +64,7 @@ impl Default for Clock {
 }
 
 impl Clock {
+    #[inline]
     pub fn stall_until(&mut self, cycle: u64) {
         self.now = self.now.max(cycle);
     }
@@ -86,8 +88,10 @@ impl Clock {
         if step.traits.has(Traits::HINT) {
             return self.issue_hint(step);
         }
-        let ready = step.timed_reads.iter().map(|&register| self.ready[usize::from(register)]);
-        let mut start = ready.fold(self.now, u64::max);
+        let mut start = self.now;
+        for &register in &step.read {
+            start = start.max(self.ready[usize::from(register)]);
+        }
         if step.timing.busy != 0 {
             start = start.max(self.matrix_free);
             self.matrix_free = start + u64::from(step.timing.busy);
@@ -100,7 +104,7 @@ impl Clock {
             // Results from memory are awaited through counters.
             _ => return,
         }
-        for &register in &step.timed_writes {
+        for &register in &step.written {
             self.ready[usize::from(register)] = end;
         }
     }

@@ -10,7 +10,7 @@ use super::wave::{Status, Wave};
 use super::{Launch, Options, Statistics, setup, trace};
 use crate::isa::sgpr;
 use crate::object::{DescriptorField as Field, Input, Kernel};
-use crate::target::{Features, Generation};
+use crate::target::Features;
 use crate::{Error, Result, Target};
 
 /// Instructions that a wave runs before the next has its turn, so that a spinning wave lets others
@@ -40,7 +40,6 @@ pub struct Context<'p> {
     /// For each lane.
     pub scratch_bytes: u32,
     pub workgroup_processor: bool,
-    pub loads_corrupt_vccz: bool,
     program: &'p Program,
     code: Code<'p>,
 }
@@ -130,7 +129,6 @@ impl<'p> Context<'p> {
             lds_bytes,
             scratch_bytes: scratch_bytes.next_multiple_of(4),
             workgroup_processor: descriptor.get(Field::WORKGROUP_PROCESSOR) != 0,
-            loads_corrupt_vccz: target.generation() == Generation::Gfx7,
             program,
             code: program.code(kernel),
         })
@@ -155,7 +153,9 @@ impl<'p> Context<'p> {
             extend_with_poison(&mut group.lds, self.lds_bytes as usize);
             group.lds.truncate(self.lds_bytes as usize);
             group.races.reset();
+            group.stored.clear();
             (group.barriers, group.signalled, group.last_signal) = (0, false, 0);
+            group.steps = 0;
             waves.clear();
             waves.extend((0..self.waves).map(|index| setup::start_wave(self, id, index, kernarg)));
             while waves.iter().any(|wave| wave.status != Status::Ended) {
@@ -185,9 +185,10 @@ impl<'p> Context<'p> {
             let place = |error, step, wave: &Wave| self.locate(error, step, wave.index, id);
             let step = (self.code.fetch(core.wave.pc))
                 .map_err(|error| place(error, core.wave.last, core.wave))?;
-            (core.wave.last, core.wave.steps) = (Some(step), core.wave.steps + 1);
+            core.wave.last = Some(step);
+            core.group.steps += 1;
             let exec = core.wave.exec();
-            let outcome = match core.wave.steps > self.options.step_limit {
+            let outcome = match core.group.steps > self.options.step_limit {
                 true => Err(self.out_of_steps()),
                 false => core.step(step),
             };
@@ -206,8 +207,10 @@ impl<'p> Context<'p> {
     #[cold]
     fn out_of_steps(&self) -> Error {
         let limit = self.options.step_limit;
-        Error::new(format!("the wave has reached the step limit of {limit} instructions"))
-            .with_help("if it is meant to run this long, raise the limit")
+        let help = "if it is meant to run this long, raise the limit; workgroups run one after \
+                    another here, so none may wait for a later one";
+        Error::new(format!("the workgroup has reached the step limit of {limit} instructions"))
+            .with_help(help)
     }
 
     /// Completes the next barrier if every wave has signalled it or has ended.
@@ -229,10 +232,13 @@ impl<'p> Context<'p> {
         (group.barriers, group.signalled) = (group.barriers + 1, false);
         group.released = group.last_signal;
         for wave in waves {
-            let finished =
-                if wave.status == Status::Ended { wave.lds_issued } else { wave.lds_finished };
-            group.races.publish(wave.index, finished);
+            if wave.status == Status::Ended {
+                group.races.publish(wave.index, wave.lds_issued);
+            } else {
+                group.races.pass_barrier(wave.index, wave.lds_signalled, wave.lds_finished);
+            }
             if wave.status == Status::AtBarrier {
+                group.stored.take(&mut wave.stored);
                 wave.status = Status::Running;
                 wave.clock.stall_until(group.released);
             }

@@ -20,6 +20,7 @@ pub(super) const SCRATCH_BASE: u64 = (8 << SLOT_BITS) - 256;
 pub(super) const SCRATCH_END: u64 = 12 << SLOT_BITS;
 
 /// Grows `bytes` to at least `length` with the poison pattern.
+#[inline]
 pub(super) fn extend_with_poison(bytes: &mut Vec<u8>, length: usize) {
     let start = bytes.len();
     if length > start {
@@ -79,6 +80,7 @@ impl Memory {
         }
     }
 
+    #[inline]
     fn index(address: u64) -> usize {
         ((address >> SLOT_BITS) as usize).wrapping_sub(FIRST_SLOT)
     }

@@ -22,7 +22,6 @@ use std::sync::Arc;
 pub use dispatch::launch;
 pub use memory::{Memory, POISON};
 pub use program::Program;
-pub use step::executes;
 
 /// How strict the simulator is, and what it reports.
 #[derive(Clone)]
@@ -35,7 +34,7 @@ pub struct Options {
     pub lds_races: bool,
     /// Makes approximate instructions err within their documented bounds, by this seed.
     pub perturbation: Option<u64>,
-    /// The most instructions that one wave may run.
+    /// The most instructions that the waves of one workgroup may run.
     pub step_limit: u64,
     /// Bytes of scratch memory added for each lane of a kernel with a dynamic stack.
     pub stack_bytes: u32,
@@ -50,7 +49,7 @@ impl Default for Options {
             mesa_rules: false,
             lds_races: true,
             perturbation: None,
-            step_limit: 50_000_000,
+            step_limit: 100_000_000,
             stack_bytes: 16 * 1024,
             trace: None,
         }

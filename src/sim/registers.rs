@@ -10,6 +10,7 @@ pub const FIRST_AGPR: usize = 512;
 pub const REGISTERS: usize = 768;
 
 /// The registers that an operand covers: none for a constant or `null`.
+#[inline]
 pub fn span(operand: Operand) -> Range<usize> {
     let first = operand.value as usize
         + match operand.kind {
@@ -45,9 +46,12 @@ impl fmt::Display for Register {
 
 /// A set of registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Registers([u64; REGISTERS / 64]);
+pub struct Registers([u64; WORDS]);
+
+const WORDS: usize = REGISTERS / 64;
 
 impl Registers {
+    pub const NONE: Self = Self([0; WORDS]);
     pub const SCALAR: Self = Self::range(0, sgpr::SHARED_BASE as usize);
     /// The numbered SGPRs and VCC.
     pub const GENERAL_SCALAR: Self = Self::range(0, sgpr::TTMP0 as usize);
@@ -57,7 +61,7 @@ impl Registers {
     pub const M0: Self = Self::range(sgpr::M0 as usize, sgpr::M0 as usize + 1);
 
     pub const fn range(mut start: usize, end: usize) -> Self {
-        let mut words = [0; REGISTERS / 64];
+        let mut words = [0; WORDS];
         while start < end {
             let room = 64 - start % 64;
             let count = if end - start < room { end - start } else { room };
@@ -80,16 +84,22 @@ impl Registers {
         registers.for_each(|register| self.0[register / 64] &= !(1 << (register % 64)));
     }
 
+    #[inline]
     pub fn contains(&self, register: usize) -> bool {
         self.0[register / 64] >> (register % 64) & 1 != 0
     }
 
     #[inline]
     pub fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+        let mut common = 0;
+        for word in 0..WORDS {
+            common |= self.0[word] & other.0[word];
+        }
+        common != 0
     }
 
     /// Whether the operand covers one of these registers.
+    #[inline]
     pub fn meets_operand(&self, operand: Operand) -> bool {
         span(operand).any(|register| self.contains(register))
     }
@@ -99,11 +109,32 @@ impl Registers {
         !self.meets(self)
     }
 
-    pub fn iter(self) -> impl Iterator<Item = Register> {
-        self.0
-            .into_iter()
-            .enumerate()
-            .flat_map(|(index, word)| set_bits(word).map(move |bit| Register(index * 64 + bit)))
+    /// A bit for each of the scalar registers below 128.
+    #[inline]
+    pub const fn scalars(&self) -> u128 {
+        self.0[0] as u128 | (self.0[1] as u128) << 64
+    }
+
+    /// The registers, from the lowest.
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = Register> {
+        let mut word = 0;
+        std::iter::from_fn(move || {
+            while *self.0.get(word)? == 0 {
+                word += 1;
+            }
+            let bit = self.0[word].trailing_zeros() as usize;
+            self.0[word] &= self.0[word] - 1;
+            Some(Register(word * 64 + bit))
+        })
+    }
+
+    #[inline]
+    fn combine(mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Self {
+        for word in 0..WORDS {
+            self.0[word] = operation(self.0[word], other.0[word]);
+        }
+        self
     }
 }
 
@@ -112,7 +143,7 @@ impl std::ops::BitOr for Registers {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self(std::array::from_fn(|index| self.0[index] | other.0[index]))
+        self.combine(&other, |a, b| a | b)
     }
 }
 
@@ -121,16 +152,7 @@ impl std::ops::BitAnd for Registers {
 
     #[inline]
     fn bitand(self, other: Self) -> Self {
-        Self(std::array::from_fn(|index| self.0[index] & other.0[index]))
-    }
-}
-
-impl std::ops::Not for Registers {
-    type Output = Self;
-
-    #[inline]
-    fn not(self) -> Self {
-        Self(self.0.map(|word| !word))
+        self.combine(&other, |a, b| a & b)
     }
 }
 

@@ -71,9 +71,11 @@ pub fn start_wave<'p>(cx: &Context<'p>, group: [u32; 3], index: usize, kernarg: 
     let (descriptor, target) = (&cx.kernel.descriptor, &cx.target);
     let mut wave = Wave::new(index, target.wave_size() as usize, cx.vgprs, cx.agprs);
     wave.pc = cx.entry;
+    wave.scratch_start = SCRATCH_BASE + u64::from(cx.scratch_offset(index));
     let modern = target.generation() >= Generation::Gfx12;
     wave.mode.0 = descriptor.get(Field::FLOAT_MODE)
         | (Mode::DX10_CLAMP * (descriptor.get(Field::DX10_CLAMP) | u32::from(modern)))
+        | (Mode::F16_SATURATES * descriptor.get(Field::F16_OVERFLOW))
         | (Mode::IEEE * descriptor.get(Field::IEEE_MODE));
     let items = cx.launch.block.iter().product::<u32>() as usize;
     let active = (items - index * wave.lanes).min(wave.lanes);
@@ -152,7 +154,7 @@ fn set_scalar_inputs(wave: &mut Wave, cx: &Context, group: [u32; 3]) {
     if target.has(Features::ARCHITECTED_SCRATCH)
         && descriptor.inputs().contains(Input::ScratchWaveOffset)
     {
-        wave.set_scalar(Operand::sgpr(sgpr::FLAT_SCRATCH, 2), SCRATCH_BASE + u64::from(offset));
+        wave.set_scalar(Operand::sgpr(sgpr::FLAT_SCRATCH, 2), wave.scratch_start);
     }
     if in_ttmp {
         wave.scalars[sgpr::TTMP0 as usize + 8] = (wave.index as u32) << 25;

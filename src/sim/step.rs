@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::alu::{Plan, Rest};
+use super::check::waits;
 use super::execute::{self, Kind as TransferKind, Transfer};
 use super::registers::{FIRST_VGPR, Registers, span};
 use crate::descriptor::MatrixProduct;
@@ -44,6 +45,7 @@ impl Unit {
         }
     }
 
+    #[inline]
     pub fn is_vmem(self) -> bool {
         matches!(self, Self::Buffer | Self::Image | Self::Flat | Self::Global | Self::Scratch)
     }
@@ -65,7 +67,10 @@ impl Traits {
     pub const BRANCH: Self = Self(128);
     /// A wait, a nop or a hint, which the statistics leave out.
     pub const HINT: Self = Self(256);
+    /// Up to gfx9, it can need wait states before an instruction that uses nothing that it writes.
+    pub const BINDS_OTHERS: Self = Self(512);
 
+    #[inline]
     pub fn has(self, wanted: Self) -> bool {
         self.0 & wanted.0 != 0
     }
@@ -78,6 +83,8 @@ pub enum Action {
     Dual(Box<[Plan; 2]>),
     Transfer(Transfer),
     Matrix(MatrixProduct),
+    /// A wait, with how many operations it lets stay unfinished on each counter.
+    Wait([u32; 5]),
     /// By its opcode.
     Other,
 }
@@ -102,8 +109,8 @@ pub struct Step {
     /// How long its data takes to pass through LDS or the vector cache.
     pub transfer_cycles: u8,
     /// The same registers as lists.
-    pub timed_reads: SmallVec<[u16; 8]>,
-    pub timed_writes: SmallVec<[u16; 8]>,
+    pub read: SmallVec<[u16; 8]>,
+    pub written: SmallVec<[u16; 8]>,
 }
 
 impl Step {
@@ -115,7 +122,7 @@ impl Step {
         let unit = Unit::of(inst.op);
         let plan = |inst: &Inst| Plan::new(inst, target);
         let action = match unit {
-            Unit::Control => None,
+            Unit::Control => waits::limits(&inst, target).map(Action::Wait),
             _ if inst.op.has(Flags::MATRIX) => {
                 execute::matrix_product(&inst, target).map(Action::Matrix)
             }
@@ -146,8 +153,8 @@ impl Step {
             touched: reads | writes,
             timing: timing(inst.op, target),
             transfer_cycles: transfer_cycles(&inst, target),
-            timed_reads: list(reads),
-            timed_writes: list(writes),
+            read: list(reads),
+            written: list(writes),
         };
         step.traits = step.find_traits(target);
         Ok(step)
@@ -171,6 +178,10 @@ impl Step {
         let hint = name.starts_with("s_wait")
             || matches!(op, Op::SNop | Op::SDelayAlu | Op::SClause | Op::SSetInstPrefetchDistance)
             || self.releases_vgprs(target);
+        let binds_others = op.has(Flags::MATRIX)
+            || self.sets_hardware_register()
+            || self.unit.is_vmem() && self.store_data().dwords > 2
+            || self.unit == Unit::Valu && self.writes.meets(&Registers::EXEC);
         let traits = [
             (Traits::TRANS, op.has(Flags::TRANS)),
             (Traits::DOT, op.has(Flags::DOT)),
@@ -181,6 +192,7 @@ impl Step {
             (Traits::FLOAT_ATOMIC, float_atomic),
             (Traits::BRANCH, op.has(Flags::BRANCH)),
             (Traits::HINT, hint),
+            (Traits::BINDS_OTHERS, binds_others),
         ];
         Traits(traits.iter().filter(|(_, has)| *has).map(|(bit, _)| bit.0).sum())
     }
@@ -240,10 +252,12 @@ impl Step {
         format!("`{}` at {:#x}", self.text(target), self.address)
     }
 
+    #[inline]
     pub fn result(&self, index: usize) -> Operand {
         self.inst.results().get(index).copied().unwrap_or_default()
     }
 
+    #[inline]
     pub fn source(&self, index: usize) -> Operand {
         self.inst.sources().get(index).copied().unwrap_or_default()
     }
@@ -253,16 +267,29 @@ impl Step {
     }
 
     /// What a buffer, flat or image instruction stores.
+    #[inline]
     pub fn store_data(&self) -> Operand {
         self.source(if self.unit == Unit::Buffer { 3 } else { 2 })
     }
 
+    #[inline]
     pub fn stores(&self) -> bool {
         self.inst.op.has(Flags::STORE) || self.inst.op.has(Flags::ATOMIC)
     }
 
+    #[inline]
     pub fn matrix(&self) -> Option<&MatrixProduct> {
         if let Action::Matrix(product) = &self.action { Some(product) } else { None }
+    }
+
+    /// For a wait, how many operations it lets stay unfinished on each counter.
+    #[inline]
+    pub fn limits(&self) -> Option<&[u32; 5]> {
+        if let Action::Wait(limits) = &self.action { Some(limits) } else { None }
+    }
+
+    pub fn sets_hardware_register(&self) -> bool {
+        matches!(self.inst.op, Op::SSetregB32 | Op::SSetregImm32B32)
     }
 
     fn plan(&self) -> Option<&Plan> {
@@ -291,10 +318,12 @@ impl Step {
     }
 
     /// Whether this is an `s_waitcnt_depctr` with a zero in the field.
+    #[inline]
     pub fn drains(&self, counter: Depctr) -> bool {
         self.inst.op == Op::SWaitcntDepctr && counter.get(self.inst.imm) == 0
     }
 
+    #[inline]
     pub fn releases_vgprs(&self, target: &Target) -> bool {
         self.inst.op == Op::SSendmsg
             && self.inst.imm == 3
@@ -334,9 +363,4 @@ fn collect_registers(inst: &Inst, target: &Target, reads: &mut Registers, writes
     for (set, implicit) in [(reads, &implicit_reads[..]), (writes, &implicit_writes[..])] {
         implicit.iter().filter(|(has, _)| *has).for_each(|(_, range)| set.insert(range.clone()));
     }
-}
-
-/// Whether the simulator has a formula for an arithmetic instruction.
-pub fn executes(op: Op, target: &Target) -> bool {
-    Plan::new(&Inst::new(op, &[]), target).is_some()
 }

@@ -1,10 +1,12 @@
 //! The state of one wave, and access to its registers.
 
-use super::alu::{Mode, constant};
+use super::alu::{Mode, constant, fill};
 use super::check::Hazards;
+use super::check::scalar_cache::Stored;
 use super::check::waits::Counters;
 use super::cycles::Clock;
 use super::memory::{POISON, PRIVATE_APERTURE, SHARED_APERTURE};
+use super::registers::set_bits;
 use super::step::Step;
 use crate::descriptor::Element;
 use crate::isa::{Kind, Operand, sgpr};
@@ -33,16 +35,20 @@ pub struct Wave<'p> {
     first_agpr: usize,
     /// Its scratch memory as far as it has been touched, interleaved by dwords.
     pub scratch: Vec<u8>,
+    /// The address of that.
+    pub scratch_start: u64,
+    /// What it has stored to global memory since the last barrier.
+    pub stored: Stored,
     /// Barriers that it has signalled, and barriers that it has waited at.
     pub signals: u64,
     pub waits: u64,
-    /// LDS instructions that it has issued, and those that had finished at its last signal.
+    /// LDS instructions that it has issued; and at its last signal, those issued and finished.
     pub lds_issued: u32,
+    pub lds_signalled: u32,
     pub lds_finished: u32,
     /// Whether it has ever loaded straight to LDS.
     pub loads_to_lds: bool,
-    /// How many instructions it has begun, and the last of them.
-    pub steps: u64,
+    /// The last instruction that it has begun.
     pub last: Option<&'p Step>,
     pub counters: Counters<'p>,
     pub hazards: Hazards<'p>,
@@ -62,12 +68,14 @@ impl Wave<'_> {
             vectors: vec![[POISON; 64]; vgprs + agprs + 1],
             first_agpr: vgprs,
             scratch: Vec::new(),
+            scratch_start: 0,
+            stored: Stored::default(),
             signals: 0,
             waits: 0,
             lds_issued: 0,
+            lds_signalled: 0,
             lds_finished: 0,
             loads_to_lds: false,
-            steps: 0,
             last: None,
             counters: Counters::default(),
             hazards: Hazards::default(),
@@ -75,6 +83,7 @@ impl Wave<'_> {
         }
     }
 
+    #[inline]
     pub fn all_lanes(&self) -> u64 {
         u64::MAX >> (64 - self.lanes)
     }
@@ -82,8 +91,14 @@ impl Wave<'_> {
     /// The lane mask that starts at a scalar register.
     #[inline]
     pub fn mask(&self, first: u32) -> u64 {
-        let [low, high] = [0, 1].map(|half| u64::from(self.scalars[(first + half) as usize % 256]));
-        (low | high << 32) & self.all_lanes()
+        self.pair(first) & self.all_lanes()
+    }
+
+    /// Two scalar registers.
+    #[inline]
+    pub fn pair(&self, first: u32) -> u64 {
+        let half = |half: u32| u64::from(self.scalars[(first + half) as usize % 256]);
+        half(0) | half(1) << 32
     }
 
     #[inline]
@@ -91,10 +106,12 @@ impl Wave<'_> {
         self.mask(sgpr::EXEC)
     }
 
+    #[inline]
     pub fn m0(&self) -> u32 {
         self.scalars[sgpr::M0 as usize]
     }
 
+    #[inline]
     pub fn scc(&self) -> bool {
         self.scalars[sgpr::SCC as usize] & 1 != 0
     }
@@ -115,7 +132,7 @@ impl Wave<'_> {
             sgpr::SHARED_LIMIT => u64::from(SHARED_APERTURE) << 32 | limit,
             sgpr::PRIVATE_BASE => u64::from(PRIVATE_APERTURE) << 32,
             sgpr::PRIVATE_LIMIT => u64::from(PRIVATE_APERTURE) << 32 | limit,
-            _ => self.words::<2>(operand).iter().rfold(0, |high, &low| high << 32 | u64::from(low)),
+            _ => self.pair(operand.value),
         };
         if operand.dwords > 1 { value } else { value & limit }
     }
@@ -173,11 +190,15 @@ impl Wave<'_> {
         &mut self.vectors[index]
     }
 
-    /// Up to 64 bits of a vector operand in one lane; 0 for an absent one.
+    /// Up to 64 bits of a vector operand in each lane; 0 for an absent one.
     #[inline]
-    pub fn lane(&self, operand: Operand, lane: usize) -> u64 {
-        let dwords = (0..usize::from(operand.dwords.min(2))).rev();
-        dwords.fold(0, |high, dword| high << 32 | u64::from(self.row(operand, dword)[lane]))
+    pub fn read_lanes(&self, operand: Operand, values: &mut [u64]) {
+        let (low, high) = (self.row(operand, 0), self.row(operand, 1));
+        match operand.dwords {
+            0 => values.fill(0),
+            1 => fill(values, |lane| low[lane].into()),
+            _ => fill(values, |lane| u64::from(low[lane]) | u64::from(high[lane]) << 32),
+        }
     }
 
     /// Writes the lanes of `mask` in one register, from each lane's number and old value.
@@ -192,9 +213,13 @@ impl Wave<'_> {
         let (lanes, all) = (self.lanes, mask == self.all_lanes());
         let row = self.row_mut(operand, dword);
         if all {
-            row.iter_mut().take(lanes).enumerate().for_each(|(lane, old)| *old = new(lane, *old));
+            for (lane, old) in row[..lanes].iter_mut().enumerate() {
+                *old = new(lane, *old);
+            }
         } else {
-            super::registers::set_bits(mask).for_each(|lane| row[lane] = new(lane, row[lane]));
+            for lane in set_bits(mask) {
+                row[lane] = new(lane, row[lane]);
+            }
         }
     }
 }

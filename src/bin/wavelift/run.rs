@@ -4,13 +4,13 @@ mod argument;
 mod array;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use argument::Given;
 use wavelift::runtime::{Device, Kernel, Launch, Module};
 use wavelift::sim::{Options, Trace};
-use wavelift::{Compiler, Error};
+use wavelift::{Compiler, Error, assembler};
 
 use crate::files::{self, Outcome, Source};
 use crate::options::Flags;
@@ -18,7 +18,7 @@ use crate::options::Flags;
 /// Runs a kernel on the simulator
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object, or .wlir or LLVM IR text to compile first
+    /// A code object, or assembly (.s), .wlir or LLVM IR text to compile first
     file: PathBuf,
     /// The processor that a source file is compiled for
     #[arg(short, long, default_value = "gfx1100")]
@@ -57,7 +57,7 @@ pub struct Args {
     /// Makes approximate instructions err within their documented bounds
     #[arg(long, value_name = "SEED")]
     perturb: Option<u64>,
-    /// The most instructions that one wave may run
+    /// The most instructions that the waves of one workgroup may run
     #[arg(long, value_name = "COUNT", default_value_t = Options::default().step_limit)]
     step_limit: u64,
     /// Bytes of stack for each lane of a kernel that recurses or calls through pointers
@@ -84,6 +84,8 @@ pub fn main(args: &Args) -> Outcome {
     let block = args.block.or(required).ok_or_else(|| {
         Error::new("the size of a workgroup is not known").with_help("give it, as in `--block 64`")
     })?;
+    let mut outputs = args.arguments.iter().filter_map(Given::output).chain(args.stats.as_deref());
+    outputs.try_for_each(check_writable)?;
     let loaded: Vec<_> =
         args.arguments.iter().map(|given| given.load(&device)).collect::<Outcome<_>>()?;
     let arguments: Vec<_> = loaded.iter().map(argument::Loaded::argument).collect();
@@ -100,6 +102,19 @@ pub fn main(args: &Args) -> Outcome {
     })
 }
 
+/// Refuses an output early, so that the run is not wasted and no other output is replaced.
+fn check_writable(path: &Path) -> wavelift::Result<()> {
+    let probe = match path.parent() {
+        _ if path.is_dir() => Err(std::io::ErrorKind::IsADirectory.into()),
+        Some(folder) if path != "-" && (path.is_file() || !path.exists()) => {
+            tempfile::tempfile_in(Path::new(".").join(folder)).map(drop)
+        }
+        _ => Ok(()),
+    };
+    probe
+        .map_err(|error| Error::new(format!("cannot write `{}`: {}", path.display(), error.kind())))
+}
+
 impl Args {
     fn code_object(&self) -> Outcome<Vec<u8>> {
         let bytes = files::read(&self.file)?;
@@ -108,6 +123,11 @@ impl Args {
         }
         let source = Source::from_bytes(&self.file, &bytes)?;
         let mut options = self.flags.options(&self.target, &self.file)?;
+        if self.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s")) {
+            let target = assembler::declared_target(&source.text).unwrap_or(options.target);
+            return assembler::assemble(&source.text, &target)
+                .map_err(|error| source.blame(&error));
+        }
         // The line table lets a fault name its source line.
         options.debug_info.get_or_insert_with(|| self.file.to_string_lossy().into_owned());
         let compiled = Compiler::new().compile_text(&source.text, &options);

@@ -1,5 +1,7 @@
 //! The widened operands of all lanes, and the loops that apply a formula to them.
 
+use rustc_apfloat::Round;
+
 use crate::descriptor::{Element, bits};
 
 /// One value for each lane.
@@ -8,6 +10,15 @@ pub type Lanes = [u64; 64];
 /// Computes `Batch::results`, and perhaps `Batch::flags`, from `Batch::sources`.
 pub type Formula = fn(&mut Batch);
 
+/// Gives each lane a value.
+#[inline]
+pub fn fill(values: &mut [u64], value: impl Fn(usize) -> u64) {
+    let lanes = values.len().min(64);
+    for (lane, slot) in values[..lanes].iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+}
+
 /// A wave's mode register.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mode(pub u32);
@@ -15,24 +26,33 @@ pub struct Mode(pub u32);
 impl Mode {
     pub const DX10_CLAMP: u32 = 1 << 8;
     pub const IEEE: u32 = 1 << 9;
+    /// A finite result that is too large for a half or an 8-bit float becomes the largest one.
+    pub const F16_SATURATES: u32 = 1 << 23;
     pub const INDEXED_VGPRS: u32 = 1 << 27;
 
+    #[inline]
     pub fn has(self, bit: u32) -> bool {
         self.0 & bit != 0
     }
 
+    #[inline]
     fn field(self, low: u32, element: Element) -> u32 {
         bits(self.0, low + if element == Element::F32 { 0 } else { 2 }, 2)
     }
 
-    pub fn rounds_to_nearest(self, element: Element) -> bool {
-        self.field(0, element) == 0
+    #[inline]
+    pub fn rounding(self, element: Element) -> Round {
+        use Round::{NearestTiesToEven, TowardNegative, TowardPositive, TowardZero};
+        [NearestTiesToEven, TowardPositive, TowardNegative, TowardZero]
+            [self.field(0, element) as usize]
     }
 
+    #[inline]
     pub fn keeps_denormal_sources(self, element: Element) -> bool {
         self.field(4, element) & 1 != 0
     }
 
+    #[inline]
     pub fn keeps_denormal_results(self, element: Element) -> bool {
         self.field(4, element) & 2 != 0
     }
@@ -56,6 +76,7 @@ pub struct Batch {
     pub clamp: bool,
     /// Signalling NaNs pass through a minimum or maximum.
     pub ieee: bool,
+    pub rounding: Round,
     /// Makes approximate instructions err.
     pub perturbation: Option<u64>,
 }
@@ -73,6 +94,7 @@ impl Default for Batch {
             parameter: 0,
             clamp: false,
             ieee: false,
+            rounding: Round::NearestTiesToEven,
             perturbation: None,
         }
     }
@@ -80,6 +102,7 @@ impl Default for Batch {
 
 impl Batch {
     /// The bits in the result.
+    #[inline]
     pub fn width(&self) -> u32 {
         self.result_type.bits()
     }
@@ -88,9 +111,7 @@ impl Batch {
     #[inline]
     pub fn each(&mut self, formula: impl Fn(usize, u64, u64, u64) -> u64) {
         let [a, b, c, ..] = &self.sources;
-        for (lane, result) in self.results.iter_mut().enumerate().take(self.lanes) {
-            *result = formula(lane, a[lane], b[lane], c[lane]);
-        }
+        fill(&mut self.results[..self.lanes], |lane| formula(lane, a[lane], b[lane], c[lane]));
     }
 
     #[inline]
@@ -115,7 +136,7 @@ impl Batch {
     pub fn flagged(&mut self, formula: impl Fn(u64, u64, u64, bool) -> (u64, bool)) {
         let [a, b, c, ..] = &self.sources;
         let mut flags = 0;
-        for (lane, result) in self.results.iter_mut().enumerate().take(self.lanes) {
+        for (lane, result) in self.results[..self.lanes].iter_mut().enumerate() {
             let (value, flag) = formula(a[lane], b[lane], c[lane], self.condition >> lane & 1 != 0);
             *result = value;
             flags |= u64::from(flag) << lane;
@@ -128,8 +149,9 @@ impl Batch {
     pub fn compare<T: PartialOrd>(&mut self, value: impl Fn(u64) -> T) {
         let accepted = self.parameter;
         self.flagged(|a, b, _, _| {
-            let relation = value(a).partial_cmp(&value(b)).map_or(3, |order| order as i32 + 1);
-            (0, accepted >> relation & 1 != 0)
+            let (a, b) = (value(a), value(b));
+            let ordered = u32::from(a < b) | u32::from(a == b) << 1 | u32::from(a > b) << 2;
+            (0, accepted & if ordered == 0 { 8 } else { ordered } != 0)
         });
     }
 }

@@ -3,8 +3,11 @@
 
 use std::f64::consts::TAU;
 
+use rustc_apfloat::Round;
+
 use super::batch::{Batch, Formula};
 use super::division;
+use super::rounding::round;
 use super::stage::{narrow, widen};
 use crate::descriptor::{Element, Float8};
 use crate::isa::Op::{self, *};
@@ -14,6 +17,11 @@ const QUIET: u64 = 1 << 51;
 pub fn formula(op: Op) -> Option<Formula> {
     let families = [arithmetic, extreme, function, conversion];
     families.iter().find_map(|family| family(op))
+}
+
+/// Whether it is a minimum, a maximum or a median.
+pub fn is_extreme(op: Op) -> bool {
+    extreme(op).is_some()
 }
 
 fn arithmetic(op: Op) -> Option<Formula> {
@@ -130,6 +138,11 @@ fn function(op: Op) -> Option<Formula> {
         VRcpF16 | VRcpF32 | VRcpIflagF32 | VRcpF64 | VSRcpF16 | VSRcpF32 => {
             |x| approximate(x, f64::recip)
         }
+        VRcpClampF32 | VRcpClampF64 => |x| bounded(x, f64::recip, largest(x.result_type)),
+        VRsqClampF32 | VRsqClampF64 => |x| bounded(x, |a| a.sqrt().recip(), largest(x.result_type)),
+        VLogClampF32 => |x| bounded(x, libm::log2, largest(Element::F32)),
+        VRcpLegacyF32 => |x| bounded(x, f64::recip, 0.0),
+        VRsqLegacyF32 => |x| bounded(x, |a| a.sqrt().recip(), 0.0),
         VRsqF16 | VRsqF32 | VRsqF64 | VSRsqF16 | VSRsqF32 => {
             |x| approximate(x, |a| a.sqrt().recip())
         }
@@ -160,7 +173,25 @@ fn conversion(op: Op) -> Option<Formula> {
         VCvtNormU16F16 | VCvtPkNormU16F16 | VCvtPkNormU16F32 => {
             |x| x.float(|a, _, _| (a * 65535.0).round_ties_even())
         }
-        VCvtPkRtzF16F32 | SCvtPkRtzF16F32 => |x| x.float(|a, _, _| toward_zero(a, Element::F16)),
+        VCvtPkRtzF16F32 | SCvtPkRtzF16F32 => {
+            |x| x.float(|a, _, _| round(a, Element::F16, Round::TowardZero))
+        }
+        VCvtScalef32F16Bf8
+        | VCvtScalef32F16Fp8
+        | VCvtScalef32F32Bf8
+        | VCvtScalef32F32Fp8
+        | VCvtScalef32PkBf16Bf8
+        | VCvtScalef32PkBf16Fp8
+        | VCvtScalef32PkF16Bf8
+        | VCvtScalef32PkF16Fp8
+        | VCvtScalef32PkF32Bf8
+        | VCvtScalef32PkF32Fp8 => |x| x.float(|a, scale, _| a * power_of_two(scale)),
+        VCvtScalef32PkBf8Bf16
+        | VCvtScalef32PkBf8F16
+        | VCvtScalef32PkBf8F32
+        | VCvtScalef32PkFp8Bf16
+        | VCvtScalef32PkFp8F16
+        | VCvtScalef32PkFp8F32 => |x| x.float(|a, scale, _| a / power_of_two(scale)),
         VCvtPkU8F32 | VCvtPkaccumU8F32 => |x| {
             x.float(|value, index, word| {
                 let mut bytes = (word as u32).to_le_bytes();
@@ -191,16 +222,15 @@ pub fn compare(x: &mut Batch) {
 }
 
 /// `a * b + c` for operands of up to 32 bits, rounded to odd so that it can be rounded again.
+#[inline]
 pub fn narrow_fma(a: f64, b: f64, c: f64) -> f64 {
     let product = a * b;
     let sum = product + c;
     let addend = sum - product;
     let error = (product - (sum - addend)) + (c - addend);
-    if error.abs() > 0.0 {
-        f64::from_bits((sum.to_bits() - u64::from((error < 0.0) != (sum < 0.0))) | 1)
-    } else {
-        sum
-    }
+    let inexact = u64::from(error.abs() > 0.0);
+    let rounded_outwards = (error.to_bits() ^ sum.to_bits()) >> 63 & inexact;
+    f64::from_bits((sum.to_bits() - rounded_outwards) | inexact)
 }
 
 /// Rounded to a type, with denormals flushed.
@@ -208,9 +238,9 @@ fn flushed(value: f64, element: Element) -> f64 {
     super::stage::flush(widen(narrow(value, element), element), element)
 }
 
-fn toward_zero(value: f64, element: Element) -> f64 {
-    let near = narrow(value, element);
-    widen(near - u64::from(widen(near, element).abs() > value.abs()), element)
+/// What the exponent field of a single stands for as a scale.
+fn power_of_two(scale: f64) -> f64 {
+    if scale.is_finite() { libm::ldexp(1.0, libm::ilogb(scale).max(-127)) } else { f64::NAN }
 }
 
 fn by_mode(x: &mut Batch, formula: impl Fn(f64, f64, f64, bool) -> f64) {
@@ -218,15 +248,18 @@ fn by_mode(x: &mut Batch, formula: impl Fn(f64, f64, f64, bool) -> f64) {
     x.float(|a, b, c| formula(a, b, c, ieee));
 }
 
+#[inline]
 fn minimum(a: f64, b: f64) -> f64 {
     if a.is_nan() || !b.is_nan() && a.total_cmp(&b).is_lt() { a } else { b }
 }
 
+#[inline]
 fn maximum(a: f64, b: f64) -> f64 {
     -minimum(-a, -b)
 }
 
 /// The lesser number. In IEEE mode a signalling NaN wins instead, and becomes quiet.
+#[inline]
 pub fn min_number(a: f64, b: f64, ieee: bool) -> f64 {
     if !a.is_nan() && !b.is_nan() {
         return minimum(a, b);
@@ -239,6 +272,7 @@ pub fn min_number(a: f64, b: f64, ieee: bool) -> f64 {
 }
 
 /// The counterpart of [`min_number`].
+#[inline]
 pub fn max_number(a: f64, b: f64, ieee: bool) -> f64 {
     -min_number(-a, -b, ieee)
 }
@@ -260,6 +294,18 @@ fn approximate(x: &mut Batch, function: impl Fn(f64) -> f64) {
         let mixed = (a.to_bits() ^ a.to_bits() >> 29 ^ seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         function(a) * (1.0 + (mixed as i64 as f64) * 2f64.powi(-63 - 25))
     });
+}
+
+/// gfx7's variants, which give `instead` for an infinity.
+fn bounded(x: &mut Batch, function: impl Fn(f64) -> f64, instead: f64) {
+    x.float(|a, _, _| match function(a) {
+        value if value.is_infinite() => instead.copysign(value),
+        value => value,
+    });
+}
+
+fn largest(element: Element) -> f64 {
+    if element == Element::F64 { f64::MAX } else { f32::MAX.into() }
 }
 
 /// The face of a cube map, the two coordinates on it, and twice the major axis.

@@ -53,7 +53,7 @@ fn arithmetic(op: Op) -> Option<Formula> {
         SAbsI32 => |x| x.integer(|a, _, _| a.abs()),
         SAbsdiffI32 => |x| x.integer(|a, b, _| i64::from((a - b) as i32).abs()),
         SMinI32 | SMinU32 => |x| choose(x, |a, b| a < b),
-        SMaxI32 | SMaxU32 => |x| choose(x, |a, b| a > b),
+        SMaxI32 | SMaxU32 => |x| choose(x, |a, b| a >= b),
         VMinU16 | VMinI16 | VMinU32 | VMinI32 | VPkMinU16 | VPkMinI16 => {
             |x| x.integer(|a, b, _| a.min(b))
         }

@@ -9,9 +9,10 @@ mod division;
 mod float;
 mod integer;
 mod plan;
+mod rounding;
 mod stage;
 
-pub use batch::{Batch, Mode};
+pub use batch::{Batch, Formula, Mode, fill};
 pub use float::{max_number, min_number};
-pub use plan::{Plan, Rest, Source};
+pub use plan::{Path, Plan, Rest, Source};
 pub use stage::{constant, narrow, widen};

@@ -22,11 +22,23 @@ pub struct Source {
     pub flush: Option<bool>,
     /// Whether its lanes are those that a DPP control selects.
     pub permuted: bool,
+    pub path: Path,
+}
+
+/// How a source is widened. The commonest kinds, all of one register, have a short way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    Unsigned,
+    Signed,
+    /// An `f32`, where it does not matter that a signalling NaN becomes quiet.
+    Single,
+    General,
 }
 
 impl Source {
     fn new(operand: Operand, element: Element) -> Self {
-        Self { operand, element, shift: 0, width: element.bits(), flush: None, permuted: false }
+        let (width, path) = (element.bits(), Path::General);
+        Self { operand, element, shift: 0, width, flush: None, permuted: false, path }
     }
 
     /// The value at an index, if the operand is a row of them.
@@ -39,6 +51,7 @@ impl Source {
     }
 
     /// Whether it is all of its registers, unchanged.
+    #[inline]
     pub(super) fn is_whole(&self) -> bool {
         let Self { operand, element, shift, width, .. } = *self;
         shift == 0
@@ -79,6 +92,8 @@ pub struct Plan {
     pub shift: u32,
     pub width: u32,
     pub rest: Rest,
+    /// Its result is the `exec` that it replaces.
+    pub saves_exec: bool,
     pub clamp: bool,
     pub omod: u32,
     pub flush_results: Option<bool>,
@@ -155,6 +170,7 @@ impl Plan {
             shift: 0,
             width: 0,
             rest: Rest::Zero,
+            saves_exec: op.has(Flags::WRITES_EXEC) && name.contains("saveexec"),
             clamp: vector && op.format() != Format::Vopc && inst.get(Field::CLAMP) != 0,
             omod: if vector && op.has(Flags::OMOD) { inst.get(Field::OMOD) } else { 0 },
             flush_results: None,
@@ -164,7 +180,24 @@ impl Plan {
         plan.split_packed(name, target);
         plan.place_result(target);
         plan.decide_flushing(name, target);
+        plan.choose_paths();
         Some(plan)
+    }
+
+    fn choose_paths(&mut self) {
+        let signals = self.on_floats && float::is_extreme(self.inst.op);
+        for source in &mut self.sources {
+            source.path = match source.element {
+                _ if source.permuted || source.operand.dwords != 1 || source.width != 32 => {
+                    continue;
+                }
+                _ if source.shift != 0 || source.operand.modifiers & Operand::SEXT != 0 => continue,
+                Element::F32 if self.on_floats && !signals => Path::Single,
+                _ if self.on_floats || !source.is_whole() => continue,
+                Element::Signed(_) => Path::Signed,
+                _ => Path::Unsigned,
+            };
+        }
     }
 
     fn op_sel(&self, bit: usize) -> u32 {
@@ -238,6 +271,16 @@ impl Plan {
             VCvtF32Fp8 | VCvtF32Bf8 if self.inst.form != Form::Sdwa => {
                 self.sources[0].shift = 16 * self.op_sel(0) + 8 * self.op_sel(1);
             }
+            _ if name.starts_with("v_cvt_scalef32") => {
+                let scale = self.inst.sources().len() - 1;
+                self.sources.truncate(scale + 1);
+                self.retype(scale, Element::F32);
+                if let Element::Float8(_) = self.sources[0].element {
+                    let byte = self.inst.get(Field::OP_SEL) & 3;
+                    self.sources[0].shift =
+                        if name.contains("_pk_") { 16 * (byte & 1) } else { 8 * byte };
+                }
+            }
             SCvtHiF32F16 => self.sources[0].shift = 16,
             VCvtSrFp8F32 | VCvtSrBf8F32 => self.retype(1, U32),
             VCvtPkU8F32 | VCvtPkaccumU8F32 => {
@@ -300,6 +343,10 @@ impl Plan {
                 self.result_type = all[0].element;
             }
             VCvtPkU8F32 => {}
+            _ if name.starts_with("v_cvt_scalef32_pk_") => match all[..] {
+                [low, high, scale] => pair(&[low, scale], &[high, scale]),
+                _ => pair(&all, &[all[0].nth(1), all[1]]),
+            },
             _ if name.contains("_cvt_pk_") => pair(&all[..1], &all[1..2]),
             _ if name.starts_with("v_pk_") => {
                 let [low, high] = [false, true].map(|high| halves(&inst, &all, high, target));
@@ -328,7 +375,8 @@ impl Plan {
             // gfx9 made the newer instructions keep the other half, and gfx10 all of them.
             let newer = self.sources.len() == 3 && !op.name().contains("legacy")
                 || !self.high_sources.is_empty() && op != VSatPkU8I16
-                || matches!(op, VAddNcI16 | VSubNcI16);
+                || matches!(op, VAddNcI16 | VSubNcI16)
+                || op.has(Flags::READS_DESTINATION) && op.name().starts_with("v_cvt");
             let generation = target.generation();
             let keeps = generation > Generation::Gfx9 || generation == Generation::Gfx9 && newer;
             self.shift = 16 * u32::from(high);

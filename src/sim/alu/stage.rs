@@ -1,21 +1,26 @@
 //! Between the bits in registers and the wide values that formulas take.
 
 use half::{bf16, f16};
+use rustc_apfloat::Round;
 
-use super::batch::{Batch, Mode};
-use super::plan::{Plan, Source};
+use super::batch::{Batch, Mode, fill};
+use super::plan::{Path, Plan, Source};
+use super::rounding;
 use crate::descriptor::{Element, round_to_bf16, round_to_f16};
 use crate::isa::{Kind, Operand};
 
+#[inline]
 fn mask(width: u32) -> u64 {
     u64::MAX >> (64 - width)
 }
 
+#[inline]
 fn sign_extend(bits: u64, width: u32) -> u64 {
     (((bits << (64 - width)) as i64) >> (64 - width)) as u64
 }
 
 /// The bits of a constant operand of a type.
+#[inline]
 pub fn constant(operand: Operand, element: Element) -> u64 {
     const FLOATS: [f64; 8] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0];
     let (code, wide) = (u64::from(operand.value), element.bits() == 64);
@@ -70,6 +75,7 @@ pub fn narrow(value: f64, element: Element) -> u64 {
     }
 }
 
+#[inline]
 fn saturate(value: u64, element: Element) -> u64 {
     let (least, greatest) = match element {
         Element::Signed(width @ ..64) => (-1 << (width - 1), mask(width - 1) as i64),
@@ -79,6 +85,7 @@ fn saturate(value: u64, element: Element) -> u64 {
     (value as i64).clamp(least, greatest) as u64
 }
 
+#[inline]
 fn least_normal(element: Element) -> f64 {
     match element {
         Element::F16 => f16::MIN_POSITIVE.to_f64_const(),
@@ -86,6 +93,18 @@ fn least_normal(element: Element) -> f64 {
         Element::F64 => f64::MIN_POSITIVE,
         _ => 0.0,
     }
+}
+
+/// Brings a finite number into the range of a half or an 8-bit float.
+fn saturate_float(value: f64, element: Element) -> f64 {
+    let codes = match element {
+        Element::F16 => 0x7bff..0x7c00,
+        Element::Float8(_) => 0x7b..0x80,
+        _ => return value,
+    };
+    let finite = codes.map(|bits| widen(bits, element)).filter(|value| value.is_finite());
+    let largest = finite.fold(0.0, f64::max);
+    if value.is_finite() { value.clamp(-largest, largest) } else { value }
 }
 
 /// Makes a denormal of the type zero.
@@ -96,7 +115,9 @@ pub fn flush(value: f64, element: Element) -> f64 {
 
 #[inline]
 fn update(values: &mut [u64], change: impl Fn(u64) -> u64) {
-    values.iter_mut().for_each(|value| *value = change(*value));
+    for value in values {
+        *value = change(*value);
+    }
 }
 
 #[inline]
@@ -104,27 +125,62 @@ fn update_floats(values: &mut [u64], change: impl Fn(f64) -> f64) {
     update(values, |bits| change(f64::from_bits(bits)).to_bits());
 }
 
+impl Source {
+    /// The bits that its modifiers keep, and those that they then flip.
+    #[inline]
+    fn sign_masks(&self) -> (u64, u64) {
+        let sign = |modifier| {
+            u64::from(self.operand.modifiers & modifier != 0) << (self.element.bits() - 1)
+        };
+        (mask(self.element.bits()) & !sign(Operand::ABS), sign(Operand::NEG))
+    }
+}
+
 impl Plan {
+    /// Does what [`Self::prepare`] does, in one pass over a register, for a source whose path is
+    /// not [`Path::General`].
+    #[inline]
+    pub fn prepare_row(&self, source: &Source, row: &[u32; 64], values: &mut [u64], mode: Mode) {
+        match source.path {
+            Path::Signed => fill(values, |lane| row[lane] as i32 as u64),
+            Path::Single => {
+                let (keep, flip) = source.sign_masks();
+                let single = |lane: usize| f32::from_bits((row[lane] & keep as u32) ^ flip as u32);
+                fill(values, |lane| f64::from(single(lane)).to_bits());
+                self.flush_source(source, values, mode);
+            }
+            _ => fill(values, |lane| row[lane].into()),
+        }
+    }
+
     /// Turns the contents of a source's registers into what the formula takes.
     #[inline]
     pub fn prepare(&self, source: &Source, values: &mut [u64], mode: Mode) {
+        if source.path == Path::Unsigned {
+            return;
+        }
         let Source { shift, width, element, .. } = *source;
-        let has = |modifier| source.operand.modifiers & modifier != 0;
-        let sign = 1 << (element.bits() - 1);
-        let keep = mask(element.bits()) & !(sign * u64::from(has(Operand::ABS)));
-        let flip = sign * u64::from(has(Operand::NEG));
-        if has(Operand::SEXT) {
+        let (keep, flip) = source.sign_masks();
+        if source.operand.modifiers & Operand::SEXT != 0 {
             update(values, |bits| sign_extend(bits >> shift, width) & keep);
         } else if !source.is_whole() {
             update(values, |bits| (bits >> shift & mask(width) & keep) ^ flip);
         }
         match element {
             Element::Signed(width) if !self.on_floats => update(values, |v| sign_extend(v, width)),
-            _ if !self.on_floats => {}
-            // Spelled out, so that the commonest loop is compiled for its type.
+            _ if !self.on_floats => return,
+            Element::F64 => {}
+            // Spelled out, so that the commonest loops are compiled for their types.
             Element::F32 => update(values, |bits| widen(bits, Element::F32).to_bits()),
+            Element::F16 => update(values, |bits| widen(bits, Element::F16).to_bits()),
             _ => update(values, |bits| widen(bits, element).to_bits()),
         }
+        self.flush_source(source, values, mode);
+    }
+
+    #[inline]
+    fn flush_source(&self, source: &Source, values: &mut [u64], mode: Mode) {
+        let element = source.element;
         if self.on_floats && source.flush.unwrap_or(!mode.keeps_denormal_sources(element)) {
             update_floats(values, |value| flush(value, element));
         }
@@ -138,7 +194,11 @@ impl Plan {
             if self.clamp {
                 update(values, |value| saturate(value, element));
             }
-            return update(values, |value| value & mask(element.bits()));
+            // A result that fills its VGPRs is cut to size as it is written.
+            if element.bits() < 32 || !self.result.is_vector() || !self.high_sources.is_empty() {
+                update(values, |value| value & mask(element.bits()));
+            }
+            return;
         }
         // The output modifier works only where signed zeros and denormals are given up.
         if self.omod != 0 && !batch.ieee && !mode.keeps_denormal_results(element) {
@@ -152,6 +212,13 @@ impl Plan {
                 _ if value > 0.0 => value.min(1.0),
                 _ => 0.0,
             });
+        }
+        if batch.rounding != Round::NearestTiesToEven && element != Element::F64 {
+            let direction = batch.rounding;
+            update_floats(values, |value| rounding::round(value, element, direction));
+        }
+        if mode.has(Mode::F16_SATURATES) {
+            update_floats(values, |value| saturate_float(value, element));
         }
         match element {
             Element::F32 => update(values, |bits| narrow(f64::from_bits(bits), Element::F32)),

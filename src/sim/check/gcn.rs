@@ -1,5 +1,7 @@
 //! Wait states on gfx7 to gfx9. A wait state is any instruction between two others.
 
+use std::collections::VecDeque;
+
 use super::{Hazard, mfma};
 use crate::isa::{Form, Kind, Op, sgpr};
 use crate::sim::dispatch::Context;
@@ -31,7 +33,7 @@ pub struct WaitStates<'p> {
     /// Wait states since the wave began.
     clock: u64,
     /// Instructions that may still be the first of a pair, each with the clock just after it.
-    recent: Vec<(u64, &'p Step)>,
+    recent: VecDeque<(u64, &'p Step)>,
     previous: Option<&'p Step>,
     /// The instruction since which `vccz` may not agree with `vcc`.
     stale_vccz: Option<&'p Step>,
@@ -46,16 +48,18 @@ impl<'p> WaitStates<'p> {
         scalar_load_pending: bool,
     ) -> Result<(), Hazard<'p>> {
         let clock = self.clock;
-        self.recent.retain(|(after, first)| clock - after < reach(first));
+        while self.recent.front().is_some_and(|&(after, first)| clock - after >= reach(first)) {
+            self.recent.pop_front();
+        }
         for &(after, first) in &self.recent {
-            let mut need = Need::default();
-            if first.matrix().is_some()
-                || step.matrix().is_some()
-                || first.touched.meets(&step.touched)
+            if clock - after >= reach(first)
+                || !first.traits.has(Traits::BINDS_OTHERS) && !first.writes.meets(&step.touched)
             {
-                pair(first, step, cx, &mut need);
-                mfma::pair(first, self.previous, step, cx.target.isa(), &mut need);
+                continue;
             }
+            let mut need = Need::default();
+            pair(first, step, cx, &mut need);
+            mfma::pair(first, self.previous, step, cx.target.isa(), &mut need);
             if clock - after < need.states.into() {
                 let Need { states, rule } = need;
                 let rule =
@@ -69,12 +73,13 @@ impl<'p> WaitStates<'p> {
         self.clock +=
             1 + if step.inst.op == Op::SNop { step.inst.imm as u64 & nop_mask } else { 0 };
         if step.unit != Unit::Control {
-            self.recent.push((self.clock, step));
+            self.recent.push_back((self.clock, step));
         }
         self.previous = Some(step);
         Ok(())
     }
 
+    #[inline]
     fn check_vccz(
         &mut self,
         step: &'p Step,
@@ -82,7 +87,8 @@ impl<'p> WaitStates<'p> {
         scalar_load_pending: bool,
     ) -> Result<(), Hazard<'p>> {
         let loads_corrupt = cx.target.generation() == Generation::Gfx7;
-        let halves = [0, 1].map(|half| step.writes.contains(sgpr::VCC as usize + half));
+        let written = |half| step.writes.contains(sgpr::VCC as usize + half);
+        let halves = [written(0), written(1)];
         if halves[0] != halves[1] || loads_corrupt && step.unit == Unit::Smem && step.results != 0 {
             self.stale_vccz = Some(step);
         } else if halves[0] && !(loads_corrupt && scalar_load_pending) {
@@ -97,6 +103,7 @@ impl<'p> WaitStates<'p> {
     }
 }
 
+#[inline]
 fn reach(first: &Step) -> u64 {
     match first.unit {
         Unit::Valu if first.matrix().is_some() => REACH[0],
@@ -107,6 +114,7 @@ fn reach(first: &Step) -> u64 {
 }
 
 /// gfx90a reads the amount of a 64-bit shift as a register pair.
+#[inline]
 fn check_wide_shift<'p>(step: &'p Step, cx: &Context) -> Result<(), Hazard<'p>> {
     let amount = step.source(0);
     if cx.target.isa() == Isa::Gfx90a
@@ -130,12 +138,12 @@ fn pair(first: &Step, second: &Step, cx: &Context, need: &mut Need) {
     need.when(dpp && vector_flows, 2, "a DPP instruction reads a VGPR just written");
     match first.unit {
         Unit::Valu => after_valu(first, second, &flows, cx, need),
-        Unit::Salu if is_setreg(first) => {
+        Unit::Salu if first.sets_hardware_register() => {
             let same = (first.inst.imm ^ second.inst.imm) & 63 == 0;
             let rule = "a hardware register is used just after s_setreg";
             need.when(same && second.inst.op == Op::SGetregB32, 2, rule);
             let states = if generation == Generation::Gfx7 { 1 } else { 2 };
-            need.when(same && is_setreg(second), states, rule);
+            need.when(same && second.sets_hardware_register(), states, rule);
         }
         Unit::Salu if flows.meets(&Registers::M0) => {
             let message = matches!(second.inst.op, Op::SSendmsg | Op::SSendmsghalt);
@@ -153,10 +161,6 @@ fn pair(first: &Step, second: &Step, cx: &Context, need: &mut Need) {
         }
         _ => {}
     }
-}
-
-fn is_setreg(step: &Step) -> bool {
-    matches!(step.inst.op, Op::SSetregB32 | Op::SSetregImm32B32)
 }
 
 fn after_valu(first: &Step, second: &Step, flows: &Registers, cx: &Context, need: &mut Need) {

@@ -7,6 +7,7 @@ mod mfma;
 pub mod races;
 mod rdna;
 mod replay;
+pub mod scalar_cache;
 pub mod waits;
 
 use super::dispatch::Context;

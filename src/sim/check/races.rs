@@ -2,7 +2,8 @@
 //!
 //! Each wave numbers its LDS instructions. A barrier publishes those that the wave has waited for,
 //! and no others, as a barrier orders no memory. An access races with another wave's unpublished
-//! access to the same byte, unless both read, both are atomic, or a store changes nothing.
+//! access to the same byte, unless both read, both are atomic, or a store changes nothing. An atomic
+//! load is a plain read in the code, so a read races with an atomic only across a barrier.
 
 /// The most waves that a workgroup can have.
 const WAVES: usize = 32;
@@ -38,50 +39,76 @@ pub struct Rival {
     pub wrote: bool,
 }
 
-/// The latest accesses to each byte.
+/// How far a wave's instructions are ordered before whatever other waves do next.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    published: u32,
+    /// The last that it issued before a barrier that has completed.
+    before_barrier: u32,
+}
+
+/// The latest accesses to each dword; to each byte, once an access has covered part of a dword.
 #[derive(Default)]
 pub struct Races {
-    bytes: Vec<History>,
-    published: [u32; WAVES],
+    cells: Vec<History>,
+    by_bytes: bool,
+    waves: [Progress; WAVES],
 }
 
 impl Races {
     pub fn reset(&mut self) {
-        self.bytes.clear();
-        self.published = [0; WAVES];
+        self.cells.clear();
+        self.waves = [Progress::default(); WAVES];
     }
 
     /// Orders a wave's instructions up to `number` before whatever other waves do next.
     pub fn publish(&mut self, wave: usize, number: u32) {
-        self.published[wave] = self.published[wave].max(number);
+        self.waves[wave].published = self.waves[wave].published.max(number);
     }
 
-    /// Notes an access. `unchanged` tells, by index, the bytes that a store leaves as they are.
+    /// Notes a barrier, before which a wave had issued and had finished so many instructions.
+    pub fn pass_barrier(&mut self, wave: usize, issued: u32, finished: u32) {
+        self.waves[wave].before_barrier = issued;
+        self.publish(wave, finished);
+    }
+
+    /// Notes an access at `address` to the bytes `old`, which a store replaces by `new`.
     #[inline]
     pub fn visit(
         &mut self,
         visit: Visit,
         touch: Touch,
-        range: std::ops::Range<usize>,
-        unchanged: impl Fn(usize) -> bool,
+        address: usize,
+        [old, new]: [&[u8]; 2],
     ) -> Result<(), Rival> {
-        if self.bytes.len() < range.end {
-            self.bytes.resize(range.end, History::default());
+        if !self.by_bytes && !(address | old.len()).is_multiple_of(4) {
+            self.cells = self.cells.iter().flat_map(|&cell| [cell; 4]).collect();
+            self.by_bytes = true;
         }
-        let published = &self.published;
-        let races = |other: Visit| {
+        let shift = if self.by_bytes { 0 } else { 2 };
+        let (first, count) = (address >> shift, old.len() >> shift);
+        if self.cells.len() < first + count {
+            self.cells.resize(first + count, History::default());
+        }
+        let waves = &self.waves;
+        let races = |other: Visit, one_reads: bool| {
+            let progress = waves[usize::from(other.wave) % WAVES];
             other.wave != visit.wave
-                && other.number > published[usize::from(other.wave) % WAVES]
-                && !(other.atomic && visit.atomic)
+                && other.number > progress.published
+                && match (other.atomic, visit.atomic) {
+                    (true, true) => false,
+                    (false, false) => true,
+                    _ => !one_reads || other.number <= progress.before_barrier,
+                }
         };
-        for (index, history) in self.bytes[range.clone()].iter_mut().enumerate() {
-            let rival = |other: Visit, wrote| {
-                Err(Rival { address: range.start + index, wave: other.wave, wrote })
-            };
-            if touch == Touch::Write && unchanged(index) {
+        for index in 0..count {
+            let (history, at) = (&mut self.cells[first + index], index << shift);
+            let rival =
+                |other: Visit, wrote| Err(Rival { address: address + at, wave: other.wave, wrote });
+            if touch == Touch::Write && (at..at + (1 << shift)).all(|at| old[at] == new[at]) {
                 continue;
             }
-            if races(history.write) {
+            if races(history.write, touch == Touch::Read) {
                 return rival(history.write, true);
             }
             if touch == Touch::Read {
@@ -89,7 +116,7 @@ impl Races {
                     history.reads[1] = history.reads[0];
                 }
                 history.reads[0] = visit;
-            } else if let Some(&read) = history.reads.iter().find(|&&read| races(read)) {
+            } else if let Some(&read) = history.reads.iter().find(|&&read| races(read, true)) {
                 return rival(read, false);
             } else {
                 history.write = visit;

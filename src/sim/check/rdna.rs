@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 
 use super::Hazard;
-use super::waits::{self, Counter};
+use super::waits::Counter;
 use crate::isa::{Depctr, Flags, Op, sgpr};
 use crate::sim::dispatch::Context;
-use crate::sim::registers::{Registers, span};
+use crate::sim::registers::{Register, Registers, span};
 use crate::sim::step::{Step, Traits, Unit};
 use crate::target::{Features, Generation, Isa};
 
 type Checked<'p> = Result<(), Hazard<'p>>;
 
+#[inline]
 fn forbid<'p>(applies: bool, rule: &str, first: Option<&'p Step>) -> Checked<'p> {
     if applies { Err(Hazard { rule: rule.into(), first }) } else { Ok(()) }
 }
@@ -35,7 +36,7 @@ impl<'p> Interlocks<'p> {
         let target = &cx.target;
         match target.generation() {
             Generation::Gfx10 => {
-                self.check_denorm_mode(step, cx)?;
+                self.check_denorm_mode(step)?;
                 if target.isa() == Isa::Gfx1010 {
                     self.rdna1.check(step, cx)?;
                 }
@@ -64,6 +65,7 @@ impl<'p> Interlocks<'p> {
         Ok(())
     }
 
+    #[inline]
     fn check_valu(&mut self, step: &'p Step, cx: &Context) -> Checked<'p> {
         if step.traits.has(Traits::PERMLANE) && cx.target.isa() != Isa::Gfx1030 {
             let first = self.last_real_valu;
@@ -82,13 +84,13 @@ impl<'p> Interlocks<'p> {
         Ok(())
     }
 
-    fn check_denorm_mode(&mut self, step: &'p Step, cx: &Context) -> Checked<'p> {
+    #[inline]
+    fn check_denorm_mode(&mut self, step: &'p Step) -> Checked<'p> {
         if let Some((first, states)) = self.float_atomic {
             let rule = "s_denorm_mode needs 3 wait states after a float atomic";
             forbid(step.inst.op == Op::SDenormMode, rule, Some(first))?;
             let states = states + 1 + if step.inst.op == Op::SNop { step.inst.imm } else { 0 };
-            let waits = waits::limits(&step.inst, &cx.target).is_some();
-            let cured = states >= 3 || step.unit == Unit::Valu || waits;
+            let cured = states >= 3 || step.unit == Unit::Valu || step.limits().is_some();
             self.float_atomic = (!cured).then_some((first, states));
         }
         if step.unit.is_vmem() && step.traits.has(Traits::FLOAT_ATOMIC) {
@@ -110,7 +112,7 @@ struct Rdna1<'p> {
 
 impl<'p> Rdna1<'p> {
     fn check(&mut self, step: &'p Step, cx: &Context) -> Checked<'p> {
-        let limits = waits::limits(&step.inst, &cx.target);
+        let limits = step.limits();
         let drains = |counter: Counter| limits.is_some_and(|limits| limits[counter as usize] == 0);
         match step.unit {
             Unit::Valu => {
@@ -181,11 +183,15 @@ impl<'p> Rdna1<'p> {
     }
 }
 
+const TRANS_WINDOW: usize = 6;
+
 /// gfx11: vector results that are forwarded wrongly while still in the pipeline.
 #[derive(Default)]
 struct Forwarding<'p> {
     /// The latest vector instructions first, each with whether a scalar write of exec followed it.
     recent: VecDeque<(&'p Step, bool)>,
+    /// How many more of them are near enough to the last transcendental one to matter.
+    trans_window: usize,
 }
 
 impl<'p> Forwarding<'p> {
@@ -193,8 +199,12 @@ impl<'p> Forwarding<'p> {
     fn check(&mut self, step: &'p Step, cx: &Context) -> Checked<'p> {
         match step.unit {
             Unit::Valu => {
-                if cx.target.has(Features::TRANS_USE_HAZARD) {
+                if self.trans_window > 0 {
                     self.check_trans_use(step)?;
+                    self.trans_window -= 1;
+                }
+                if step.traits.has(Traits::TRANS) && cx.target.has(Features::TRANS_USE_HAZARD) {
+                    self.trans_window = TRANS_WINDOW;
                 }
                 if cx.target.wave_size() == 64 {
                     self.check_partial_forwarding(step)?;
@@ -213,7 +223,7 @@ impl<'p> Forwarding<'p> {
     }
 
     fn check_trans_use(&self, step: &'p Step) -> Checked<'p> {
-        let recent = self.recent.iter().take(6).map(|&(first, _)| first);
+        let recent = self.recent.iter().take(TRANS_WINDOW).map(|&(first, _)| first);
         for first in recent.filter(|first| first.traits.has(Traits::TRANS)).take(2) {
             let rule = "a transcendental result is read too soon, with no va_vdst(0)";
             forbid(step.reads_result_of(first), rule, Some(first))?;
@@ -223,6 +233,9 @@ impl<'p> Forwarding<'p> {
 
     /// A VGPR from before a change of exec, and one from after it, are read together.
     fn check_partial_forwarding(&self, step: &'p Step) -> Checked<'p> {
+        if !self.recent.iter().any(|&(_, exec_follows)| exec_follows) {
+            return Ok(());
+        }
         let mut unseen = step.reads & Registers::VECTOR;
         let (mut newer, mut crossed) = (None, false);
         for (age, &(first, exec_follows)) in self.recent.iter().enumerate() {
@@ -247,13 +260,17 @@ impl<'p> Forwarding<'p> {
 /// gfx11 this concerns lane masks in wave64; on gfx12, every aligned pair.
 #[derive(Default)]
 struct ScalarWrites<'p> {
-    watched: Registers,
+    /// These three have a bit for each SGPR.
+    watched: u128,
     /// Unsettled writes by the scalar and by the vector unit.
-    by_salu: Registers,
-    by_valu: Registers,
+    by_salu: u128,
+    by_valu: u128,
     writer: Option<&'p Step>,
     ds_nops: u32,
 }
+
+const VCC: u128 = Registers::VCC.scalars();
+const GENERAL: u128 = Registers::GENERAL_SCALAR.scalars();
 
 impl<'p> ScalarWrites<'p> {
     #[inline]
@@ -261,15 +278,15 @@ impl<'p> ScalarWrites<'p> {
         let gfx12 = cx.target.generation() == Generation::Gfx12;
         self.ds_nops = if step.inst.op == Op::DsNop { self.ds_nops + 1 } else { 0 };
         if gfx12 && self.ds_nops >= cx.target.wave_size() / 8 {
-            self.watched = Registers::default();
+            self.watched = 0;
         }
         match step.unit {
             Unit::Smem | Unit::Buffer | Unit::Image if gfx12 => {
-                (self.by_salu, self.by_valu) = Default::default();
+                (self.by_salu, self.by_valu) = (0, 0);
             }
             Unit::Control if step.inst.op == Op::SWaitcntDepctr => self.settle(step),
             Unit::Valu | Unit::Salu | Unit::Control => self.check_alu(step, gfx12)?,
-            _ if !gfx12 => self.watched = self.watched & !step.writes,
+            _ if !gfx12 => self.watched &= !step.writes.scalars(),
             _ => {}
         }
         Ok(())
@@ -277,60 +294,66 @@ impl<'p> ScalarWrites<'p> {
 
     fn settle(&mut self, wait: &Step) {
         if wait.drains(Depctr::SA_SDST) {
-            self.by_salu = Registers::default();
+            self.by_salu = 0;
         }
         if wait.drains(Depctr::VA_SDST) {
-            self.by_valu = self.by_valu & Registers::VCC;
+            self.by_valu &= VCC;
         }
         if wait.drains(Depctr::VA_VCC) {
-            self.by_valu = self.by_valu & !Registers::VCC;
+            self.by_valu &= !VCC;
         }
     }
 
+    #[inline]
     fn check_alu(&mut self, step: &'p Step, gfx12: bool) -> Checked<'p> {
         let valu = step.unit == Unit::Valu;
-        let reads = step.reads & Registers::GENERAL_SCALAR;
+        let reads = step.reads.scalars() & GENERAL;
         if !valu && gfx12 {
             // The scalar unit itself waits for the vector unit's writes.
-            if reads.meets(&Registers::VCC) {
-                self.by_valu = self.by_valu & !Registers::VCC;
+            if reads & VCC != 0 {
+                self.by_valu &= !VCC;
             }
-            if (reads & !Registers::VCC).meets(&self.watched) {
-                self.by_valu = self.by_valu & Registers::VCC;
+            if reads & !VCC != 0 {
+                self.by_valu &= VCC;
             }
         }
-        let unsettled = if valu { self.by_salu | self.by_valu } else { self.by_salu };
-        if let Some(register) = (reads & unsettled).iter().next() {
-            let cure = match register.0 as u32 {
-                _ if self.by_salu.contains(register.0) => "sa_sdst",
-                sgpr::VCC.. => "va_vcc",
-                _ => "va_sdst",
-            };
-            let rule = format!(
-                "{register} was read by the VALU, then written, and is read with no {cure}(0)"
-            );
-            let first = self.writer.filter(|writer| writer.writes.contains(register.0));
-            return Err(Hazard { rule, first });
+        let unsettled = reads & if valu { self.by_salu | self.by_valu } else { self.by_salu };
+        if unsettled != 0 {
+            return Err(self.hazard(unsettled.trailing_zeros()));
         }
         if valu && gfx12 {
-            reads.iter().for_each(|read| self.watched.insert(read.0 & !1..(read.0 | 1) + 1));
+            const EVEN: u128 = u128::MAX / 3;
+            self.watched |= ((reads | reads >> 1) & EVEN) * 3;
         }
-        let written = step.writes & self.watched;
+        let written = step.writes.scalars() & self.watched;
         // The jump of a call outlasts its write of the return address.
-        if !written.is_empty() && !step.inst.op.has(Flags::CALL) {
+        if written != 0 && !step.inst.op.has(Flags::CALL) {
             self.writer = Some(step);
             if valu {
-                self.by_valu = self.by_valu | written;
-                self.by_salu = self.by_salu & !(written & Registers::VCC);
+                self.by_valu |= written;
+                self.by_salu &= !(written & VCC);
             } else {
-                self.by_salu = self.by_salu | written;
-                self.by_valu = self.by_valu & !(written & Registers::VCC);
+                self.by_salu |= written;
+                self.by_valu &= !(written & VCC);
             }
         }
         if !gfx12 {
-            let mask = Registers::of(step.mask_source()) & Registers::GENERAL_SCALAR;
+            let mask = Registers::of(step.mask_source()).scalars() & GENERAL;
             self.watched = self.watched & !written | mask;
         }
         Ok(())
+    }
+
+    #[cold]
+    fn hazard(&self, number: u32) -> Hazard<'p> {
+        let cure = match number {
+            _ if self.by_salu >> number & 1 != 0 => "sa_sdst",
+            sgpr::VCC.. => "va_vcc",
+            _ => "va_sdst",
+        };
+        let register = Register(number as usize);
+        let rule =
+            format!("{register} was read by the VALU, then written, and is read with no {cure}(0)");
+        Hazard { rule, first: self.writer.filter(|writer| writer.writes.contains(register.0)) }
     }
 }

@@ -27,6 +27,7 @@ const COUNTERS: [Counter; 5] =
 
 impl Counter {
     /// The counter that stands for this one on a target.
+    #[inline]
     pub fn on(self, target: &Target) -> Self {
         match self {
             Self::Store if !target.has(Features::STORE_COUNTER) => Self::Load,
@@ -107,58 +108,73 @@ pub struct Pending<'p> {
     pub done: u64,
 }
 
-impl Pending<'_> {
-    fn reserved(&self) -> Registers {
-        if self.reserves { self.step.writes } else { Registers::default() }
-    }
-}
-
 /// One wave's unfinished operations, oldest first.
 #[derive(Default)]
 pub struct Counters<'p> {
     queues: [VecDeque<Pending<'p>>; 5],
     /// The registers that they will write.
     pub reserved: Registers,
+    /// The addresses from the first to the last that scalar loads among them read.
+    pub scalar_bytes: Range<u64>,
 }
 
 impl<'p> Counters<'p> {
     /// Counts an operation. A full counter stalls the wave, and the cycle that ends this is
     /// returned.
-    pub fn push(&mut self, counter: Counter, pending: Pending<'p>, target: &Target) -> u64 {
+    pub fn push(&mut self, counter: Counter, mut pending: Pending<'p>, target: &Target) -> u64 {
         let counter = counter.on(target);
         let queue = &mut self.queues[counter as usize];
         let mut resumes = 0;
         if queue.len() >= counter.most(target.generation()) as usize {
             let oldest = queue.iter().position(|pending| !pending.unordered);
-            let harmless = || queue.iter().position(|pending| pending.reserved().is_empty());
+            let harmless = || queue.iter().position(|pending| !pending.reserves);
             if let Some(finished) = oldest.or_else(harmless).and_then(|at| queue.remove(at)) {
                 resumes = finished.done;
-                if !finished.reserved().is_empty() {
+                if finished.reserves {
                     self.recount();
                 }
             }
         }
-        self.reserved = self.reserved | pending.reserved();
+        pending.reserves &= !pending.step.written.is_empty();
+        if pending.reserves {
+            reserve(&pending, &mut self.reserved, &mut self.scalar_bytes);
+        }
         self.queues[counter as usize].push_back(pending);
         resumes
     }
 
     /// Waits, and returns the cycle in which the wait ends.
-    pub fn wait(&mut self, limits: [u32; 5]) -> u64 {
-        let mut ends = 0;
-        for (queue, limit) in self.queues.iter_mut().zip(limits) {
-            let finished = queue.len().saturating_sub(limit as usize);
-            ends = queue.iter().take(finished).fold(ends, |ends, pending| ends.max(pending.done));
-            if finished != 0 && (limit == 0 || queue.iter().all(|pending| !pending.unordered)) {
-                queue.drain(..finished);
+    pub fn wait(&mut self, limits: &[u32; 5]) -> u64 {
+        let (mut ends, mut frees) = (0, false);
+        for (index, queue) in self.queues.iter_mut().enumerate() {
+            let limit = limits[index] as usize;
+            if queue.len() <= limit {
+                continue;
+            }
+            let proves = limit == 0 || queue.iter().all(|pending| !pending.unordered);
+            for at in 0..queue.len() - limit {
+                ends = ends.max(queue[at].done);
+                frees |= proves && queue[at].reserves;
+            }
+            while proves && queue.len() > limit {
+                queue.pop_front();
             }
         }
-        self.recount();
+        if frees {
+            self.recount();
+        }
         ends
     }
 
     fn recount(&mut self) {
-        self.reserved = self.all().fold(Registers::default(), |set, (_, p)| set | p.reserved());
+        (self.reserved, self.scalar_bytes) = (Registers::NONE, 0..0);
+        for queue in &self.queues {
+            for pending in queue {
+                if pending.reserves {
+                    reserve(pending, &mut self.reserved, &mut self.scalar_bytes);
+                }
+            }
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = (Counter, &Pending<'p>)> {
@@ -197,7 +213,10 @@ impl<'p> Counters<'p> {
         target: &Target,
     ) -> Result<()> {
         for (counter, pending) in self.all() {
-            let reserved = pending.reserved();
+            let reserved = pending.step.writes;
+            if !pending.reserves || !reserved.meets(reads) && !reserved.meets(writes) {
+                continue;
+            }
             let report = |verb, register: Register| {
                 Err(missing(format_args!("{register} is {verb}"), counter, pending, target))
             };
@@ -211,6 +230,15 @@ impl<'p> Counters<'p> {
             }
         }
         Ok(())
+    }
+}
+
+#[inline]
+fn reserve(pending: &Pending, reserved: &mut Registers, scalar_bytes: &mut Range<u64>) {
+    *reserved = *reserved | pending.step.writes;
+    if pending.step.unit == Unit::Smem && !pending.bytes.is_empty() {
+        let start = if scalar_bytes.is_empty() { u64::MAX } else { scalar_bytes.start };
+        *scalar_bytes = start.min(pending.bytes.start)..scalar_bytes.end.max(pending.bytes.end);
     }
 }
 

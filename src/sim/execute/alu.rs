@@ -1,10 +1,12 @@
 //! Runs the plans of ALU instructions on a wave's registers.
 
+use rustc_apfloat::Round;
+
 use super::{Core, lanes, unsupported};
 use crate::Result;
 use crate::descriptor::bits;
 use crate::isa::{Flags, Operand, sgpr};
-use crate::sim::alu::{Mode, Plan, Rest, Source};
+use crate::sim::alu::{Formula, Mode, Path, Plan, Rest, Source};
 use crate::sim::step::Step;
 use crate::target::Generation;
 
@@ -18,7 +20,7 @@ impl Core<'_, '_> {
         }
         if op.has(Flags::WRITES_EXEC) {
             let exec = Operand::sgpr(sgpr::EXEC, plan.result.dwords);
-            let saved = if op.name().contains("saveexec") { self.wave.scalar(exec) } else { value };
+            let saved = if plan.saves_exec { self.wave.scalar(exec) } else { value };
             self.wave.set_scalar(plan.result, saved);
             self.wave.set_scalar(exec, value);
         } else {
@@ -67,51 +69,61 @@ impl Core<'_, '_> {
 
     /// Leaves the results in the batch, and returns the lanes that DPP lets be written.
     fn compute(&mut self, plan: &Plan, lanes: usize) -> Result<u64> {
-        let mode = self.wave.mode;
-        if plan.on_floats && !plan.result.is_none() && !mode.rounds_to_nearest(plan.result_type) {
-            return Err(unsupported("rounding modes other than to nearest"));
+        let (mode, batch) = (self.wave.mode, &mut *self.batch);
+        let mut formula = plan.formula;
+        batch.rounding = Round::NearestTiesToEven;
+        if plan.on_floats && mode.rounding(plan.result_type) != batch.rounding {
+            let directed = plan.directed_formula();
+            let follows_mode;
+            (formula, follows_mode) =
+                directed.ok_or_else(|| unsupported("this instruction in this rounding mode"))?;
+            if follows_mode {
+                batch.rounding = mode.rounding(plan.result_type);
+            }
         }
-        let batch = &mut *self.batch;
         (batch.lanes, batch.flags) = (lanes, None);
-        batch.condition = self.wave.scalar(plan.condition);
+        batch.condition =
+            if plan.condition.is_none() { 0 } else { self.wave.scalar(plan.condition) };
         (batch.source_type, batch.result_type) = (plan.sources[0].element, plan.result_type);
         (batch.parameter, batch.clamp) = (plan.parameter, plan.clamp);
         batch.ieee = mode.has(Mode::IEEE) && self.cx.target.generation() < Generation::Gfx12;
         if plan.high_sources.is_empty() {
-            return self.compute_element(plan, &plan.sources);
+            return self.compute_element(plan, formula, &plan.sources);
         }
-        self.compute_element(plan, &plan.high_sources)?;
+        self.compute_element(plan, formula, &plan.high_sources)?;
         let high = self.batch.results;
-        let written = self.compute_element(plan, &plan.sources)?;
+        let written = self.compute_element(plan, formula, &plan.sources)?;
         let width = plan.result_type.bits();
-        self.batch.results.iter_mut().zip(high).for_each(|(low, high)| *low |= high << width);
+        for (lane, low) in self.batch.results[..lanes].iter_mut().enumerate() {
+            *low |= high[lane] << width;
+        }
         Ok(written)
     }
 
-    fn compute_element(&mut self, plan: &Plan, sources: &[Source]) -> Result<u64> {
+    fn compute_element(
+        &mut self,
+        plan: &Plan,
+        formula: Formula,
+        sources: &[Source],
+    ) -> Result<u64> {
         let (wave, lanes, mut written) = (&*self.wave, self.batch.lanes, u64::MAX);
-        for (source, values) in sources.iter().zip(&mut self.batch.sources) {
-            let (operand, values) = (source.operand, &mut values[..lanes]);
+        for (index, source) in sources.iter().enumerate() {
+            let (operand, values) = (source.operand, &mut self.batch.sources[index][..lanes]);
             if !operand.is_vector() {
                 let mut value = [wave.scalar_as(operand, source.element)];
                 plan.prepare(source, &mut value, wave.mode);
                 values.fill(value[0]);
-                continue;
+            } else if source.path != Path::General {
+                plan.prepare_row(source, wave.row(operand, 0), values, wave.mode);
+            } else {
+                wave.read_lanes(operand, values);
+                if source.permuted {
+                    written = lanes::apply_dpp(&plan.inst, values, wave.exec())?;
+                }
+                plan.prepare(source, values, wave.mode);
             }
-            values
-                .iter_mut()
-                .zip(wave.row(operand, 0))
-                .for_each(|(value, &low)| *value = low.into());
-            if operand.dwords > 1 {
-                let highs = values.iter_mut().zip(wave.row(operand, 1));
-                highs.for_each(|(value, &high)| *value |= u64::from(high) << 32);
-            }
-            if source.permuted {
-                written = lanes::apply_dpp(&plan.inst, values, wave.exec())?;
-            }
-            plan.prepare(source, values, wave.mode);
         }
-        (plan.formula)(self.batch);
+        formula(self.batch);
         if !plan.result.is_none() || plan.flags.is_none() {
             plan.finish(self.batch, wave.mode);
         }

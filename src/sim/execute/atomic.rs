@@ -73,6 +73,18 @@ impl Atomic {
         Some(Self { operation, element })
     }
 
+    /// The same for an image, whose mnemonics leave the width to the data.
+    pub(super) fn on_image(words: &[&str], data_dwords: u8) -> Option<Self> {
+        let wide = data_dwords >> u8::from(words[0].ends_with("cmpswap")) > 1;
+        let (verb, types) = match words {
+            ["pk", ..] => return Self::named(words),
+            [verb, "flt"] | [verb @ "fcmpswap"] => (*verb, ["f32", "f64"]),
+            [verb @ ("smin" | "smax")] => (&verb[1..], ["i32", "i64"]),
+            _ => (words[0].trim_start_matches('u'), ["u32", "u64"]),
+        };
+        Self::named(&[verb, types[usize::from(wide)]])
+    }
+
     pub(super) fn bytes(self) -> usize {
         if self.element.bits() == 64 { 8 } else { 4 }
     }

@@ -24,44 +24,52 @@ impl<'p> Core<'_, 'p> {
             [Field::IDXEN, Field::OFFEN, Field::ADDR64].map(|f| inst.get(f) != 0);
         let (vaddr, data) = (step.source(0), Data::of(step, transfer));
         let scalar_offset = self.wave.scalar(step.source(2)) as u32;
-        for lane in set_bits(self.wave.exec()) {
-            let word = |dword: usize| self.wave.row(vaddr, dword)[lane];
-            let vector_offset = if offset { word(indexed.into()) } else { 0 };
-            let first = BufferAccess {
-                index: indexed.then(|| word(0)),
-                offset: vector_offset.wrapping_add(inst.imm as u32),
+        let words = [*self.wave.row(vaddr, 0), *self.wave.row(vaddr, 1)];
+        let start = |lane: usize| {
+            (if offset { words[usize::from(indexed)][lane] } else { 0 })
+                .wrapping_add(inst.imm as u32)
+        };
+        // gfx7's 64-bit addresses are added to the base, and have no range check.
+        let open = BufferDescriptor { records: 1, range_check: RangeCheck::Disabled, ..buffer };
+        let locate = |lane: usize, at: usize, bytes: usize| {
+            let access = BufferAccess {
+                index: indexed.then_some(words[0][lane]),
+                offset: start(lane).checked_add(at as u32)?,
                 scalar_offset,
                 lane: lane as u32,
-                bytes: 0,
+                bytes: bytes as u32,
             };
-            // gfx7's 64-bit addresses are added to the base, and have no range check.
-            let (pointer, unchecked) = (self.wave.lane(vaddr, lane), RangeCheck::Disabled);
-            let locate = |at: u32, bytes: u32| {
-                let access = BufferAccess { offset: first.offset.checked_add(at)?, bytes, ..first };
-                if !wide {
-                    return buffer.locate(generation, access).map(Place::Global);
-                }
-                let open = BufferDescriptor { records: 1, range_check: unchecked, ..buffer };
-                open.locate(Generation::Gfx10, access)
-                    .map(|base| Place::Global(base.wrapping_add(pointer)))
-            };
-            let moved = if transfer.channels != 0 {
+            let pointer = u64::from(words[0][lane]) | u64::from(words[1][lane]) << 32;
+            Some(Place::Global(match wide {
+                true => open.locate(Generation::Gfx10, access)?.wrapping_add(pointer),
+                false => buffer.locate(generation, access)?,
+            }))
+        };
+        if transfer.channels != 0 {
+            for lane in set_bits(self.wave.exec()) {
                 let format = buffer.format.ok_or_else(|| {
                     Error::new("the descriptor's format is not one with 8-, 16- or 32-bit channels")
                 })?;
-                self.move_formatted(
-                    step,
-                    transfer,
-                    lane,
-                    (format, buffer.select),
-                    locate(0, format.bytes()),
-                )
-            } else {
-                let whole = matches!(transfer.kind, Kind::Atomic(_));
-                let bytes = if whole { transfer.bytes } else { transfer.bytes.min(4) };
-                self.move_data((step, transfer, data), lane, whole, |at| locate(at, bytes as u32))
+                let place = locate(lane, 0, format.bytes() as usize);
+                let moved =
+                    self.move_formatted(step, transfer, lane, (format, buffer.select), place);
+                moved.map_err(in_lane(lane))?;
+            }
+        } else {
+            let piece = |lane: usize| match transfer.kind {
+                Kind::Atomic(_) => transfer.bytes,
+                // From gfx9, an unaligned access follows the swizzle from one element to the next.
+                _ if buffer.swizzle.is_some()
+                    && generation >= Generation::Gfx9
+                    && start(lane) as usize % 4 + transfer.bytes.min(4) > 4 =>
+                {
+                    1
+                }
+                _ => transfer.bytes.min(4),
             };
-            moved.map_err(in_lane(lane))?;
+            self.move_data((step, transfer, data), piece, |lane, at| {
+                locate(lane, at, piece(lane))
+            })?;
         }
         if inst.get(Field::TFE) != 0 {
             self.report_residency(step);

@@ -4,7 +4,7 @@ use super::{Core, unsupported};
 use crate::descriptor::bits;
 use crate::isa::{Op, sgpr};
 use crate::sim::alu::Mode;
-use crate::sim::check::waits::{self, Counter};
+use crate::sim::check::waits::Counter;
 use crate::sim::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::sim::step::{Step, Unit};
 use crate::sim::wave::Status;
@@ -14,6 +14,8 @@ use crate::{Error, Result};
 /// Numbers of hardware registers.
 mod hwreg {
     pub const MODE: u32 = 1;
+    /// The registers that say where a wave runs, on one generation or another.
+    pub const PLACES: [u32; 3] = [4, 23, 24];
     pub const MEMORY_BASES: u32 = 15;
     pub const FLAT_SCRATCH_LO: u32 = 20;
     pub const FLAT_SCRATCH_HI: u32 = 21;
@@ -28,11 +30,6 @@ impl<'p> Core<'_, 'p> {
     pub(super) fn control(&mut self, step: &'p Step) -> Result<()> {
         use Op::*;
         let (op, imm, m0) = (step.inst.op, step.inst.imm, self.wave.m0());
-        if let Some(limits) = waits::limits(&step.inst, &self.cx.target) {
-            let ends = self.wave.counters.wait(limits);
-            self.wave.clock.stall_until(ends);
-            return Ok(());
-        }
         let (next, source) = (self.wave.pc, self.wave.scalar(step.source(0)));
         let relative = next.wrapping_add_signed(4 * i64::from(imm as i16));
         match op {
@@ -118,6 +115,7 @@ impl<'p> Core<'_, 'p> {
         }
         if op != Op::SBarrierWait {
             self.wave.signals += 1;
+            self.wave.lds_signalled = self.wave.lds_issued;
             self.wave.lds_finished = self.wave.counters.finished_lds(self.wave.lds_issued);
             self.group.signalled = true;
             self.group.last_signal = self.group.last_signal.max(self.wave.clock.now);
@@ -154,7 +152,8 @@ impl<'p> Core<'_, 'p> {
         let mut constant = match number {
             hwreg::MEMORY_BASES => SHARED_APERTURE | PRIVATE_APERTURE >> 16,
             hwreg::CYCLES_HI => (now >> 32) as u32,
-            _ => now as u32,
+            hwreg::CYCLES_LO => now as u32,
+            _ => 0,
         };
         let register = match number {
             hwreg::MODE => &mut self.wave.mode.0,
@@ -162,6 +161,7 @@ impl<'p> Core<'_, 'p> {
                 &mut self.wave.scalars[(sgpr::FLAT_SCRATCH + number % 2) as usize]
             }
             hwreg::MEMORY_BASES | hwreg::CYCLES_LO | hwreg::CYCLES_HI => &mut constant,
+            _ if hwreg::PLACES.contains(&number) && step.inst.op == Op::SGetregB32 => &mut constant,
             _ => return Err(unsupported("this hardware register")),
         };
         let old = *register;
@@ -182,8 +182,16 @@ impl<'p> Core<'_, 'p> {
             | SPrefetchInstPcRel | SBufferPrefetchData => {}
             GlobalInv => self.count(step, Counter::Load, |_| {}),
             BufferWbl2 | GlobalWb | GlobalWbinv => self.count(step, Counter::Store, |_| {}),
+            SGetWaveidInWorkgroup => {
+                self.wave.set_scalar(step.result(0), self.wave.index as u64);
+                self.count(step, Counter::Scalar, |pending| pending.unordered = true);
+            }
             SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | SGl1Inv | SAtcProbe
             | SAtcProbeBuffer | SMemtime | SMemrealtime => {
+                if matches!(step.inst.op, SDcacheInv | SDcacheInvVol) {
+                    self.wave.stored.clear();
+                    self.group.stored.clear();
+                }
                 self.wave.set_scalar(step.result(0), self.wave.clock.now);
                 self.count(step, Counter::Scalar, |pending| pending.unordered = true);
             }

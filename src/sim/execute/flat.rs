@@ -2,9 +2,10 @@
 
 use super::Core;
 use super::spaces::Place;
-use super::transfer::{Data, Transfer, in_lane};
+use super::transfer::{Data, Transfer, WHOLE, in_lane};
 use crate::isa::Op;
 use crate::isa::latency::timing;
+use crate::sim::alu::fill;
 use crate::sim::check::waits::Counter;
 use crate::sim::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::sim::registers::set_bits;
@@ -22,30 +23,32 @@ impl<'p> Core<'_, 'p> {
         }
         self.begin_lds_access(transfer);
         let (data, scalar) = (Data::of(step, transfer), self.wave.scalar(step.source(1)));
-        let (mut in_lds, mut elsewhere) = (false, false);
-        for lane in set_bits(self.wave.exec()) {
-            let vector = if transfer.adds_lane {
-                4 * lane as u64
-            } else {
-                self.wave.lane(step.source(0), lane)
-            };
-            let address = scalar.wrapping_add(vector).wrapping_add_signed(imm.into());
-            let private = Place::Private { lane, offset: address as u32 };
+        let mut vectors = [0; 64];
+        match transfer.adds_lane {
+            true => fill(&mut vectors, |lane| 4 * lane as u64),
+            false => self.wave.read_lanes(step.source(0), &mut vectors[..self.wave.lanes]),
+        }
+        let place = |lane: usize| {
+            let address = scalar.wrapping_add(vectors[lane]).wrapping_add_signed(imm.into());
             // The aperture is chosen before the offset is added.
-            let place = match (step.unit, (vector >> 32) as u32) {
-                (Unit::Scratch, _) => {
-                    self.check_scratch_address(vector as u32, scalar as u32, imm)
-                        .map_err(in_lane(lane))?;
-                    private
+            match (step.unit, (vectors[lane] >> 32) as u32) {
+                (Unit::Scratch, _) | (Unit::Flat, PRIVATE_APERTURE) => {
+                    Place::Private { lane, offset: address as u32 }
                 }
-                (Unit::Flat, PRIVATE_APERTURE) => private,
                 (Unit::Flat, SHARED_APERTURE) => Place::Lds(address as u32),
                 _ => Place::Global(address),
-            };
-            *(if matches!(place, Place::Lds(_)) { &mut in_lds } else { &mut elsewhere }) = true;
-            self.move_data((step, transfer, data), lane, true, |_| Some(place))
-                .map_err(in_lane(lane))?;
+            }
+        };
+        let (mut in_lds, mut elsewhere) = (false, false);
+        for lane in set_bits(if step.unit == Unit::Global { 0 } else { self.wave.exec() }) {
+            if step.unit == Unit::Scratch {
+                let checked = self.check_scratch_address(vectors[lane] as u32, scalar as u32, imm);
+                checked.map_err(in_lane(lane))?;
+            }
+            *(if matches!(place(lane), Place::Lds(_)) { &mut in_lds } else { &mut elsewhere }) =
+                true;
         }
+        self.move_data((step, transfer, data), |_| WHOLE, |lane, _| Some(place(lane)))?;
         // Before gfx10, a flat access to LDS may overtake others on both of its counters.
         let unordered = in_lds && target.generation() < Generation::Gfx10;
         self.count_vector(step, transfer, |pending| {
@@ -63,6 +66,7 @@ impl<'p> Core<'_, 'p> {
     }
 
     /// The ways in which each generation adds the parts of a scratch address wrongly.
+    #[inline]
     fn check_scratch_address(&self, vector: u32, scalar: u32, imm: i32) -> Result<()> {
         let target = &self.cx.target;
         let fault = match target.generation() {

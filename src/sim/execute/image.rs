@@ -1,13 +1,13 @@
-//! Loads and stores on linear images.
+//! Loads, stores and atomics on linear images.
 
 use smallvec::SmallVec;
 
 use super::Core;
 use super::spaces::Place;
-use super::transfer::{Kind, Transfer, in_lane};
+use super::transfer::{Data, Kind, Transfer, WHOLE, in_lane};
 use crate::Result;
 use crate::descriptor::{Dimension, ImageDescriptor, bits};
-use crate::isa::{Field, Op, Operand};
+use crate::isa::{Field, Flags, Op, Operand};
 use crate::sim::check::waits::Counter;
 use crate::sim::registers::set_bits;
 use crate::sim::step::Step;
@@ -23,19 +23,34 @@ impl<'p> Core<'_, 'p> {
             _ => Dimension::from_code(inst.get(Field::DIM)),
         };
         let first = step.source(0).value;
-        let addresses: SmallVec<[u32; 4]> = match generation >= Generation::Gfx10 {
+        let addresses: SmallVec<[u32; 5]> = match generation >= Generation::Gfx10 {
             true => inst.image_addresses().collect(),
-            false => (first..first + 4).collect(),
+            false => (first..first + 5).collect(),
         };
-        let a16 = inst.get(Field::A16) != 0;
+        let (a16, axes) = (inst.get(Field::A16) != 0, dimension.axes());
+        let mut positions = [[0; 4]; 64];
         for lane in set_bits(self.wave.exec()) {
-            let mut position = [0; 4];
-            for (index, &axis) in dimension.axes().iter().enumerate() {
-                let vgpr = Operand::vgpr(addresses[index >> usize::from(a16)], 1);
-                let word = self.wave.row(vgpr, 0)[lane];
-                position[axis] = if a16 { bits(word, 16 * (index as u32 % 2), 16) } else { word };
+            let coordinate = |index: usize| {
+                let vgpr = addresses.get(index >> usize::from(a16)).copied().unwrap_or(first);
+                let word = self.wave.row(Operand::vgpr(vgpr, 1), 0)[lane];
+                if a16 { bits(word, 16 * (index as u32 % 2), 16) } else { word }
+            };
+            for (index, &axis) in axes.iter().enumerate() {
+                positions[lane][axis] = coordinate(index);
             }
-            self.move_texel(step, transfer, lane, &image, position).map_err(in_lane(lane))?;
+            // The image has one mip level, so any other is out of range.
+            if inst.op.has(Flags::LOD) && coordinate(axes.len()) != 0 {
+                positions[lane][0] = u32::MAX;
+            }
+        }
+        if let Kind::Atomic(_) = transfer.kind {
+            let place = |lane: usize, _| image.locate(positions[lane]).map(Place::Global);
+            self.move_data((step, transfer, Data::of(step, transfer)), |_| WHOLE, place)?;
+        } else {
+            for lane in set_bits(self.wave.exec()) {
+                let moved = self.move_texel(step, transfer, lane, &image, positions[lane]);
+                moved.map_err(in_lane(lane))?;
+            }
         }
         if inst.get(Field::TFE) | inst.get(Field::LWE) != 0 {
             self.report_residency(step);

@@ -1,11 +1,12 @@
 //! Loads, stores and atomics on LDS.
 
-use super::Core;
 use super::spaces::Place;
-use super::transfer::{Data, Kind, Transfer, in_lane};
+use super::transfer::{Data, Kind, Transfer, WHOLE, in_lane};
+use super::{Core, unsupported};
 use crate::Result;
 use crate::descriptor::bits;
-use crate::isa::Operand;
+use crate::isa::{Field, Op, Operand};
+use crate::sim::check::races::Touch;
 use crate::sim::check::waits::Counter;
 use crate::sim::registers::set_bits;
 use crate::sim::step::Step;
@@ -34,23 +35,38 @@ impl<'p> Core<'_, 'p> {
                 &pair
             }
         };
-        let alignment = self.lds_alignment(transfer);
-        for lane in set_bits(self.wave.exec()) {
-            let base = match transfer.adds_lane {
-                true => bits(self.wave.m0(), 0, 16) + 4 * lane as u32,
-                false => self.wave.row(step.source(0), 0)[lane],
-            };
-            for &(offset, data) in accesses {
-                let address = base.wrapping_add(offset);
-                let place = Place::Lds(address);
-                (place.require_alignment(alignment, "LDS"))
-                    .and_then(|()| self.check_loads_to_lds(address))
-                    .and_then(|()| {
-                        self.move_data((step, transfer, data), lane, true, |_| Some(place))
-                    })
-                    .map_err(in_lane(lane))?;
-            }
+        let (alignment, mut bases) =
+            (self.lds_alignment(transfer), *self.wave.row(step.source(0), 0));
+        if transfer.adds_lane {
+            bases = std::array::from_fn(|lane| bits(self.wave.m0(), 0, 16) + 4 * lane as u32);
         }
+        for &(offset, data) in accesses {
+            let place = |lane: usize| Place::Lds(bases[lane].wrapping_add(offset));
+            for lane in set_bits(if alignment > 1 { self.wave.exec() } else { 0 }) {
+                place(lane).require_alignment(alignment, "LDS").map_err(in_lane(lane))?;
+            }
+            self.move_data((step, transfer, data), |_| WHOLE, |lane, _| Some(place(lane)))?;
+        }
+        let number = self.wave.lds_issued;
+        self.count(step, Counter::Lds, |pending| pending.lds_number = number);
+        Ok(())
+    }
+
+    /// `ds_append` and `ds_consume` move a counter by the number of active lanes.
+    pub(super) fn count_lanes(&mut self, step: &'p Step) -> Result<()> {
+        let (exec, op) = (self.wave.exec(), step.inst.op);
+        if !matches!(op, Op::DsAppend | Op::DsConsume) || step.inst.get(Field::GDS) != 0 {
+            return Err(unsupported("this instruction"));
+        }
+        self.wave.lds_issued += 1;
+        let place = Place::Lds(bits(self.wave.m0(), 0, 16) + step.inst.imm as u32);
+        let change = exec.count_ones() as i32 * if op == Op::DsAppend { 1 } else { -1 };
+        let (mut old, first) = ([0; 4], in_lane(exec.trailing_zeros() as usize));
+        self.read(place, &mut old, Touch::Atomic).map_err(&first)?;
+        let old = u32::from_le_bytes(old);
+        let new = old.wrapping_add_signed(change).to_le_bytes();
+        self.write(place, &new, Touch::Atomic).map_err(first)?;
+        self.wave.update(step.result(0), 0, exec, |_, _| old);
         let number = self.wave.lds_issued;
         self.count(step, Counter::Lds, |pending| pending.lds_number = number);
         Ok(())
@@ -76,17 +92,5 @@ impl<'p> Core<'_, 'p> {
         } else {
             1
         }
-    }
-
-    #[inline]
-    fn check_loads_to_lds(&self, address: u32) -> Result<()> {
-        if !self.wave.loads_to_lds {
-            return Ok(());
-        }
-        let what = format_args!("offset {address} of LDS is used");
-        let found = self.wave.counters.forbid(what, &self.cx.target, |pending| {
-            pending.lds_number != 0 && pending.bytes.contains(&address.into())
-        });
-        found.map_err(|error| crate::Error::new(format!("has a {}", error.message)))
     }
 }

@@ -18,12 +18,13 @@ pub use transfer::{Kind, Transfer};
 
 use super::alu::{Batch, Mode};
 use super::check::races::Races;
+use super::check::scalar_cache::Stored;
 use super::dispatch::Context;
 use super::memory::Memory;
 use super::registers::Registers;
 use super::step::{Action, Step, Unit};
 use super::wave::Wave;
-use crate::isa::Operand;
+use crate::isa::{Flags, Operand};
 use crate::{Error, Result};
 
 /// What the waves of a workgroup share.
@@ -31,7 +32,11 @@ use crate::{Error, Result};
 pub struct Workgroup {
     pub lds: Vec<u8>,
     pub races: Races,
+    /// What its waves stored to global memory before their last barrier.
+    pub stored: Stored,
     pub waves: usize,
+    /// The instructions that they have begun.
+    pub steps: u64,
     /// Barriers that every wave has signalled.
     pub barriers: u64,
     /// Whether some wave has signalled the next one.
@@ -61,9 +66,8 @@ impl<'p> Core<'_, 'p> {
         if step.touched.meets(&(self.cx.forbidden | self.wave.counters.reserved)) {
             self.check_registers(step, &step.reads, &step.writes)?;
         }
-        let scalar_load_pending = self.cx.loads_corrupt_vccz
-            && self.wave.counters.find(|pending| pending.step.unit == Unit::Smem).is_some();
         if self.cx.options.hazards {
+            let scalar_load_pending = !self.wave.counters.scalar_bytes.is_empty();
             self.wave.hazards.check(step, self.cx, scalar_load_pending)?;
         }
         self.wave.clock.issue(step);
@@ -81,7 +85,13 @@ impl<'p> Core<'_, 'p> {
                 self.multiply_matrices(step, product);
                 Ok(())
             }
+            (Action::Wait(limits), _) => {
+                let ends = self.wave.counters.wait(limits);
+                self.wave.clock.stall_until(ends);
+                Ok(())
+            }
             (Action::Other, Unit::Control | Unit::Salu) => self.control(step),
+            (Action::Other, Unit::Lds) if step.inst.op.has(Flags::ATOMIC) => self.count_lanes(step),
             (Action::Other, Unit::Lds) => self.shuffle(step),
             (Action::Other, _) => self.control_cache(step),
         }

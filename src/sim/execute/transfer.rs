@@ -9,6 +9,7 @@ use crate::descriptor::signed;
 use crate::isa::{Field, Flags, Format, Inst, Operand};
 use crate::sim::check::races::Touch;
 use crate::sim::check::waits::{Counter, Pending};
+use crate::sim::registers::set_bits;
 use crate::sim::step::{Step, Unit};
 use crate::target::Setting;
 use crate::{Error, Result};
@@ -45,7 +46,7 @@ impl Transfer {
         let (op, format) = (inst.op, inst.op.format());
         let words: SmallVec<[&str; 8]> = op.name().split('_').skip(1).collect();
         let has = |word| words.contains(&word);
-        let foreign = ["src2", "gs", "tr", "block", "mip", "pck", "scratch"].into_iter().any(has)
+        let foreign = ["src2", "gs", "tr", "block", "pck", "scratch"].into_iter().any(has)
             || format == Format::Ds && inst.get(Field::GDS) != 0
             || format == Format::Smem && !op.has(Flags::LOAD)
             || op.has(Flags::FROM_LDS);
@@ -53,6 +54,9 @@ impl Transfer {
             _ if foreign => return None,
             ["load", ..] | ["buffer" | "msaa", "load", ..] => Kind::Load,
             ["store", ..] => Kind::Store,
+            ["atomic", rest @ ..] if format == Format::Mimg => {
+                Kind::Atomic(Atomic::on_image(rest, inst.sources()[2].dwords)?)
+            }
             ["atomic", rest @ ..] => Kind::Atomic(Atomic::named(rest)?),
             rest => Kind::Atomic(Atomic::named(rest)?),
         };
@@ -110,6 +114,13 @@ impl Data {
     }
 }
 
+/// The bytes that each lane moves.
+type Cells = [[u8; 16]; 64];
+
+/// A piece that takes all of a lane's bytes.
+pub(super) const WHOLE: usize = 16;
+
+#[inline]
 pub(super) fn in_lane(lane: usize) -> impl Fn(Error) -> Error {
     move |error| Error::new(format!("lane {lane} {}", error.message))
 }
@@ -169,58 +180,86 @@ impl<'p> Core<'_, 'p> {
         self.wave.m0().wrapping_add(step.inst.imm as u32).wrapping_add(lane as u32 * slot)
     }
 
-    /// Does one lane's part of an untyped access. `place` says where each dword lies, if it is in
-    /// range; with `whole`, the first dword's place is that of all.
+    /// Does an untyped access. `piece` says how many bytes at a time a lane moves, and `place`
+    /// where the piece that starts so many bytes into a lane's data lies, if it is in range.
     #[inline]
     pub(super) fn move_data(
         &mut self,
         (step, transfer, data): (&Step, &Transfer, Data),
-        lane: usize,
-        whole: bool,
-        place: impl Fn(u32) -> Option<Place>,
+        piece: impl Fn(usize) -> usize,
+        place: impl Fn(usize, usize) -> Option<Place>,
     ) -> Result<()> {
-        let mut buffer = [0; 16];
-        let (size, piece) = (transfer.bytes, if whole { 16 } else { 4 });
-        match transfer.kind {
-            Kind::Load => {
-                for (bytes, at) in buffer[..size].chunks_mut(piece).zip((0..).step_by(4)) {
-                    place(at).map_or(Ok(()), |place| self.read(place, bytes, Touch::Read))?;
-                }
-                if transfer.signed {
-                    let value = u32::from(buffer[0]) | u32::from(buffer[1]) << 8;
-                    buffer[..4].copy_from_slice(&signed(value, 8 * size as u32).to_le_bytes());
-                }
-                if transfer.to_lds {
-                    let place = Place::Lds(self.lds_destination(step, transfer, lane));
-                    return self.write(place, &buffer[..size.max(4)], Touch::Write);
-                }
-            }
-            Kind::Store => {
-                for (dword, bytes) in
-                    buffer.as_chunks_mut().0.iter_mut().take(size.div_ceil(4)).enumerate()
-                {
-                    let value = self.wave.row(data.first, dword)[lane];
-                    *bytes = (value >> transfer.half.unwrap_or(0)).to_le_bytes();
-                }
-                return buffer[..size].chunks(piece).zip((0..).step_by(4)).try_for_each(
-                    |(bytes, at)| {
-                        place(at).map_or(Ok(()), |place| self.write(place, bytes, Touch::Write))
-                    },
-                );
-            }
-            Kind::Atomic(atomic) => {
-                if let Some(place) = place(0) {
-                    place.require_alignment(size, "an atomic")?;
-                    self.read(place, &mut buffer[..size], Touch::Atomic)?;
-                    let [first, second] =
-                        [data.first, data.second].map(|data| self.wave.lane(data, lane));
-                    let new = atomic.apply(u128::from_le_bytes(buffer) as u64, first, second);
-                    self.write(place, &new.to_le_bytes()[..size], Touch::Atomic)?;
-                }
+        let mut cells = [[0; 16]; 64];
+        let shift = transfer.half.unwrap_or(0);
+        if transfer.kind != Kind::Load {
+            self.gather(data.first, shift, &mut cells, 0);
+            self.gather(data.second, 0, &mut cells, 8);
+        }
+        for lane in set_bits(self.wave.exec()) {
+            let (cell, piece, mut at) = (&mut cells[lane], piece(lane), 0);
+            while at < transfer.bytes {
+                let part = at..transfer.bytes.min(at + piece);
+                let moved = match (transfer.kind, place(lane, at)) {
+                    (Kind::Load, Some(place)) => self.read(place, &mut cell[part], Touch::Read),
+                    (Kind::Store, Some(place)) => self.write(place, &cell[part], Touch::Write),
+                    (Kind::Atomic(atomic), place) => self.modify(atomic, place, cell),
+                    (_, None) => Ok(()),
+                };
+                moved.map_err(in_lane(lane))?;
+                at += piece;
             }
         }
-        for (dword, &bytes) in buffer.as_chunks().0.iter().take(size.div_ceil(4)).enumerate() {
-            self.receive(data.result, dword, lane, transfer.half, u32::from_le_bytes(bytes));
+        self.scatter((step, transfer, data.result), &cells)
+    }
+
+    /// Copies each lane's registers into its cell, from byte `at` on.
+    fn gather(&self, data: Operand, shift: u32, cells: &mut Cells, at: usize) {
+        for dword in 0..usize::from(data.dwords).min(4 - at / 4) {
+            let row = self.wave.row(data, dword);
+            for (lane, cell) in cells[..self.wave.lanes].iter_mut().enumerate() {
+                cell[at + 4 * dword..][..4].copy_from_slice(&(row[lane] >> shift).to_le_bytes());
+            }
+        }
+    }
+
+    /// Applies an atomic to the two operands in a cell, and leaves the old value there.
+    fn modify(&mut self, atomic: Atomic, place: Option<Place>, cell: &mut [u8; 16]) -> Result<()> {
+        let (operands, size) = (u128::from_le_bytes(std::mem::take(cell)), atomic.bytes());
+        let Some(place) = place else { return Ok(()) };
+        place.require_alignment(size, "an atomic")?;
+        self.read(place, &mut cell[..size], Touch::Atomic)?;
+        let old = u128::from_le_bytes(*cell) as u64;
+        let new = atomic.apply(old, operands as u64, (operands >> 64) as u64);
+        self.write(place, &new.to_le_bytes()[..size], Touch::Atomic)
+    }
+
+    /// Delivers what was loaded.
+    fn scatter(
+        &mut self,
+        (step, transfer, result): (&Step, &Transfer, Operand),
+        cells: &Cells,
+    ) -> Result<()> {
+        let exec = self.wave.exec();
+        let width = if transfer.signed { 8 * transfer.bytes as u32 } else { 32 };
+        let word = |lane: usize, dword: usize| {
+            signed(u32::from_le_bytes(cells[lane].as_chunks().0[dword % 4]), width) as u32
+        };
+        if transfer.to_lds {
+            for lane in set_bits(exec) {
+                let mut cell = cells[lane];
+                cell[..4].copy_from_slice(&word(lane, 0).to_le_bytes());
+                let place = Place::Lds(self.lds_destination(step, transfer, lane));
+                let bytes = &cell[..transfer.bytes.max(4)];
+                self.write(place, bytes, Touch::Write).map_err(in_lane(lane))?;
+            }
+        } else if transfer.half.is_some() && !result.is_none() {
+            for lane in set_bits(exec) {
+                self.receive(result, 0, lane, transfer.half, word(lane, 0));
+            }
+        } else {
+            for dword in 0..transfer.bytes.div_ceil(4).min(result.dwords.into()) {
+                self.wave.update(result, dword, exec, |lane, _| word(lane, dword));
+            }
         }
         Ok(())
     }

@@ -77,6 +77,14 @@ pub enum Loaded<'a> {
 }
 
 impl Given {
+    /// The file that it writes.
+    pub fn output(&self) -> Option<&Path> {
+        match self {
+            Self::Input { to: Some(to), .. } | Self::Output { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
     pub fn load(&self, device: &Device) -> Outcome<Loaded<'_>> {
         Ok(match self {
             Self::Input { from, to } => {
