@@ -49,7 +49,7 @@ fn split_edge(func: &mut Function, Predecessor { block: source, edge }: Predeces
     Cursor::reopen(func, block).terminate(Opcode::Jump, &[], &[original]);
 }
 
-/// Gives each loop one preheader and one latch.
+/// Gives each loop one preheader, and one latch that is in no inner loop.
 pub(super) fn shape_loops(func: &mut Function, cfg: &Cfg, loops: &Loops) {
     for id in loops.iter() {
         let header = loops.header(id);
@@ -58,7 +58,8 @@ pub(super) fn shape_loops(func: &mut Function, cfg: &Cfg, loops: &Loops) {
             let edges = edges.filter(|edge| loops.contains(id, edge.block) == inside);
             let mut counted = edges.clone();
             match (counted.next(), counted.next()) {
-                (Some(only), None) if inside || func.edges(only.block).len() == 1 => {}
+                (Some(only), None) if inside && loops.innermost(only.block) == Some(id) => {}
+                (Some(only), None) if !inside && func.edges(only.block).len() == 1 => {}
                 (Some(only), None) => split_edge(func, only),
                 _ => funnel(func, header, edges),
             }

@@ -2,7 +2,7 @@
 
 use super::inputs::Need;
 use super::memory::{self, memory_terms};
-use super::mixed::{MIX_ONE, MIX_ZERO};
+use super::mixed::{MIX_MINUS_ONE, MIX_ONE, MIX_ZERO};
 use super::rules::generated;
 use super::values::{MaskOp, Parts, part_count};
 use super::{Context, siblings};
@@ -334,9 +334,10 @@ impl generated::Context for Context<'_> {
         self.emit_mix(op, sources)
     }
 
-    fn mixed_sum(&mut self, op: Op, x: Value, y: Value) -> Operand {
-        let sources = [self.mix_source(x), MIX_ONE, self.mix_source(y)];
-        self.emit_mix(op, sources)
+    fn mixed_sum(&mut self, x: Value, y: Value, subtracts: bool) -> Operand {
+        let sign = if subtracts { MIX_MINUS_ONE } else { MIX_ONE };
+        let sources = [self.mix_source(y), sign, self.mix_source(x)];
+        self.emit_mix(Op::VFmaMixF32, sources)
     }
 
     fn mixed_product(&mut self, op: Op, x: Value, y: Value) -> Operand {

@@ -4,6 +4,7 @@ use super::Context;
 use super::fold::with_selections;
 use crate::ir::{ByteFloat, Opcode, Type, Value};
 use crate::isa::{Field, Flags, Form, Inst, Kind, Op, Operand};
+use crate::target::Features;
 
 // Modifiers that say which lane of a packed source feeds which, until they become `op_sel` bits.
 const LOW_FROM_HIGH: u8 = 16;
@@ -12,11 +13,21 @@ pub const HIGH_FROM_LOW: u8 = 32;
 /// A source of `v_fma_mix_f32`: whether it is a half, and then whether it is the high one.
 pub type MixSource = (Operand, Option<bool>);
 
-/// 1.0, and the -0.0 that changes no sum.
+/// 1.0, -1.0, and the -0.0 that changes no sum.
 pub const MIX_ONE: MixSource = (Operand::literal(0x3c00), Some(false));
+pub const MIX_MINUS_ONE: MixSource = (Operand::literal(0xbc00), Some(false));
 pub const MIX_ZERO: MixSource = (Operand { modifiers: Operand::NEG, ..Operand::literal(0) }, None);
 
 impl Context<'_> {
+    /// The value without its change of sign, and the modifier that makes that.
+    fn without_sign(&self, value: Value) -> (Value, u8) {
+        match self.func[value].opcode {
+            Opcode::Fneg => (self.func.operands(value)[0], Operand::NEG),
+            Opcode::Fabs => (self.func.operands(value)[0], Operand::ABS),
+            _ => (value, 0),
+        }
+    }
+
     /// The half that an `f32` was widened from.
     fn widened_half(&self, value: Value) -> Option<Value> {
         let is_widened = self.func[value].opcode == Opcode::Fpromote && !self.is_scalar(value);
@@ -24,20 +35,26 @@ impl Context<'_> {
     }
 
     /// Whether `v_fma_mix_f32` saves a conversion, and needs no constant to be moved instead.
+    /// Where plain instructions issue in pairs, a conversion that many of them share is better.
     pub(super) fn gains_by_mixing(&self, sources: [Value; 3]) -> bool {
-        Op::VFmaMixF32.exists_on(self.target)
-            && sources.iter().any(|&x| self.widened_half(x).is_some() && self.is_absorbable(x))
+        let sources = sources.map(|source| self.without_sign(source).0);
+        let is_saved = |&x: &Value| {
+            let (info, uses_here) = (self.flow.value(x), sources.iter().filter(|&&y| y == x));
+            let is_last = usize::from(info.uses) <= uses_here.count();
+            info.position == self.position && (is_last || !self.target.has(Features::DUAL_ISSUE))
+        };
+        sources.iter().filter(|&&x| self.widened_half(x).is_some()).any(is_saved)
+            && Op::VFmaMixF32.exists_on(self.target)
             && sources.iter().all(|&x| self.func.constant(x).is_none())
     }
 
     pub(super) fn mix_source(&mut self, value: Value) -> MixSource {
-        match self.widened_half(value).map(|half| self.narrow_source(half)) {
-            Some((dword, byte @ (0 | 2))) => (self.in_any_register(dword), Some(byte == 2)),
-            _ => {
-                let location = self.location(value);
-                (self.in_any_register(location), None)
-            }
-        }
+        let (value, modifiers) = self.without_sign(value);
+        let (dword, half) = match self.widened_half(value).map(|half| self.narrow_source(half)) {
+            Some((dword, byte @ (0 | 2))) => (dword, Some(byte == 2)),
+            _ => (self.location(value), None),
+        };
+        (Operand { modifiers, ..self.in_any_register(dword) }, half)
     }
 
     fn in_any_register(&mut self, location: Operand) -> Operand {

@@ -2,6 +2,7 @@
 
 mod asm;
 mod bench;
+mod compare;
 mod compile;
 mod disasm;
 mod files;
@@ -13,7 +14,7 @@ mod test;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Compiles compute kernels for AMD GPUs, and runs them on a simulator.
 #[derive(Parser)]
@@ -27,6 +28,11 @@ enum Command {
     Asm(asm::Args),
     Disasm(disasm::Args),
     Targets(targets::Args),
+    Compare(compare::Args),
+    /// Print a script that completes this command's arguments in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -39,6 +45,12 @@ fn main() -> ExitCode {
         Command::Asm(args) => asm::main(&args),
         Command::Disasm(args) => disasm::main(&args),
         Command::Targets(args) => targets::main(&args),
+        Command::Compare(args) => compare::main(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "wavelift", &mut script);
+            files::write("-".as_ref(), &script)
+        }
     };
     outcome.map_or_else(
         |failure| {
