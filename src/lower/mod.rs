@@ -63,7 +63,7 @@ struct State {
     carriers: FxHashMap<Value, Operand>,
     steps: Vec<control::StepState>,
     recent: reuse::Recent,
-    pairs: memory::Pairs,
+    memory: memory::State,
     hoisted: reuse::Hoisted,
     provided: inputs::Provided,
     /// Where each stack slot and each variable in workgroup memory is.
@@ -122,7 +122,7 @@ impl Lowerer {
         state.merged.clear();
         state.carriers.clear();
         state.results.clear();
-        state.pairs.clear();
+        state.memory.clear();
         state.definitions.clear();
         state.recent = reuse::Recent::default();
         state.hoisted.clear();

@@ -95,10 +95,10 @@ impl Context<'_> {
         let below = self
             .map_parts(total, total.dwords.into(), |this, dword| this.emit(Op::VMovB32, &[dword]));
         let next = self.in_sgprs(operand);
-        let sum = rules::constructor_updated(self, &how, ty, total, next)?;
-        self.copy_parts(total, sum, total.dwords.into());
         let lane = self.emit(self.by_wave_size(Op::SCtzI32B32, Op::SCtzI32B64), &[exec]);
         self.emit_into(self.by_wave_size(Op::SBitset0B32, Op::SBitset0B64), &[exec], &[lane]);
+        let sum = rules::constructor_updated(self, &how, ty, total, next)?;
+        self.copy_parts(total, sum, total.dwords.into());
         self.push(Inst::new(Op::SCbranchExecnz, &[Operand::new(Kind::Label, head, 1)]));
         self.add_lane_edge(head, head);
         self.continue_in_new_block();

@@ -1,5 +1,7 @@
 //! Loads into one half of a register, which save packing the two halves afterwards.
 
+use rustc_hash::FxHashMap;
+
 use super::super::Context;
 use super::model::{Role, is_plain};
 use super::{Width, rules, sibling};
@@ -7,8 +9,15 @@ use crate::ir::{Access, BufferAccess, Conversion, ImageAccess, Opcode, Traits, T
 use crate::isa::{Format, Kind, Op, Operand};
 use crate::target::Setting;
 
-/// How many instructions a load is moved down to meet the other half.
-const WINDOW: usize = 192;
+/// Which narrow loads have had no write after them. Blocks are scanned only on demand, and once.
+#[derive(Default)]
+pub struct Undisturbed {
+    /// The last instruction that was scanned.
+    reached: Option<Value>,
+    /// It rises at each write and at each block.
+    epoch: u32,
+    epochs: FxHashMap<Value, u32>,
+}
 
 impl Context<'_> {
     /// One dword of a vector, if one of its two lanes can be loaded into place.
@@ -35,12 +44,10 @@ impl Context<'_> {
     ) -> Option<Operand> {
         let (load, width) = self.narrow_load(lane).filter(|_| self.is_absorbable(lane))?;
         let func = self.func;
-        let is_lds = func[load].opcode == Opcode::Load
-            && func[func.operands(load)[0]].ty == Type::PTR_WORKGROUP;
+        let is_lds = self.reads_lds(load);
         // The load waits for the other half, and only LDS is quick enough to be read in turns.
-        let other_is_loading = self.narrow_load(other).is_some();
-        if other_is_loading && !is_lds || !self.is_absorbable(load) || !self.can_sink(load, vector)
-        {
+        let other_load = self.narrow_load(other);
+        if other_load.is_some() && !is_lds || !self.can_sink(load, vector) {
             return None;
         }
         let (kept, byte) = self.narrow_source(other);
@@ -54,10 +61,33 @@ impl Context<'_> {
             let result = self.fresh_copy(kept, Kind::VirtualVgpr);
             return self.buffer_load_by(op, site, &[result]);
         }
-        let (access, pointer): (Access, _) = (func[load].immediate(), func.operands(load)[0]);
+        // The low half is read again here, so that it holds no register until now.
+        let result = match other_load {
+            Some((low, width))
+                if is_high
+                    && self.reads_lds(low)
+                    && self.is_absorbable(other)
+                    && self.can_sink(low, vector) =>
+            {
+                let op = self.memory_op(Format::Ds, width, false)?;
+                self.load_again(low, op, &[])?
+            }
+            _ => self.fresh_copy(kept, Kind::VirtualVgpr),
+        };
+        self.load_again(load, op, &[result])
+    }
+
+    fn reads_lds(&self, load: Value) -> bool {
+        let pointer = self.func.operands(load)[0];
+        self.func[load].opcode == Opcode::Load && self.func[pointer].ty == Type::PTR_WORKGROUP
+    }
+
+    /// Emits a load that has been lowered already. Its first code goes if nothing uses it.
+    fn load_again(&mut self, load: Value, op: Op, result: &[Operand]) -> Option<Operand> {
+        let (access, pointer): (Access, _) =
+            (self.func[load].immediate(), self.func.operands(load)[0]);
         let (format, address) = self.address_of(pointer, access);
-        let result = self.fresh_copy(kept, Kind::VirtualVgpr);
-        let inst = self.access(sibling(op, format)?, address, &[result], &[]);
+        let inst = self.access(sibling(op, format)?, address, result, &[]);
         Some(self.finish_access(inst, access, self.space_of(pointer), Role::Load))
     }
 
@@ -80,10 +110,25 @@ impl Context<'_> {
         (is_load && func[load].ty.bits() == bits && !self.may_write(load)).then_some((load, width))
     }
 
-    /// Whether a load would read the same just before a later instruction.
-    fn can_sink(&self, load: Value, user: Value) -> bool {
-        let later = std::iter::successors(Some(load), |&inst| self.func.next_inst(inst));
-        later.take(WINDOW).take_while(|&inst| !self.may_write(inst)).any(|inst| inst == user)
+    /// Whether a load would read the same just before the instruction that is being lowered.
+    fn can_sink(&mut self, load: Value, user: Value) -> bool {
+        let (func, mut scan) = (self.func, std::mem::take(&mut self.state.memory.undisturbed));
+        let block = func.block_of(user);
+        let mut next = scan.reached.filter(|&reached| func.block_of(reached) == block);
+        if next.is_none() {
+            (next, scan.epoch) = (block.and_then(|block| func.first_inst(block)), scan.epoch + 1);
+        }
+        while let Some(inst) = next.filter(|&inst| inst != user) {
+            if self.may_write(inst) {
+                scan.epoch += 1;
+            } else if func[inst].opcode.is(Traits::READS) && func[inst].ty.bits() <= 16 {
+                scan.epochs.insert(inst, scan.epoch);
+            }
+            next = func.next_inst(inst);
+        }
+        let is_quiet = scan.epochs.get(&load) == Some(&scan.epoch);
+        self.state.memory.undisturbed = Undisturbed { reached: Some(user), ..scan };
+        is_quiet && self.is_absorbable(load)
     }
 
     /// Whether an instruction may change memory, or let another thread's changes be seen.

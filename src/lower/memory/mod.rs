@@ -16,12 +16,24 @@ mod terms;
 pub use address::Address;
 pub use atomics::{has_atomic, has_buffer_atomic};
 pub use buffer::Site;
-pub use pairs::Pairs;
 pub(super) use terms::memory_terms;
 
 use super::rules::generated as rules;
 use super::siblings;
 use crate::isa::{Format, Op};
+
+/// What is remembered from one access to another.
+#[derive(Default)]
+pub struct State {
+    pairs: pairs::Pairs,
+    undisturbed: halves::Undisturbed,
+}
+
+impl State {
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+}
 
 /// The instruction that does what `op` does, but reaches memory as a format does.
 fn sibling(op: Op, format: Format) -> Option<Op> {

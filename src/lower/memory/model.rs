@@ -102,7 +102,10 @@ impl Context<'_> {
                 self.write_back(reach);
             }
             self.wait_for(self.counters(reach, true));
-        } else if access.volatile && role == Role::Store && self.target.has(Features::CACHE_SCOPES)
+        } else if access.volatile
+            && access.order == Ordering::Plain
+            && role == Role::Store
+            && self.target.has(Features::CACHE_SCOPES)
         {
             // A plain store at system scope may otherwise overtake earlier accesses.
             let is_vmem = space != AddressSpace::Workgroup;
@@ -124,10 +127,11 @@ impl Context<'_> {
             let reach = Reach::of(access, space);
             let may_be_lds = matches!(space, AddressSpace::Workgroup | AddressSpace::Generic);
             self.wait_for(
-                self.counters(reach, false) & (own | if may_be_lds { wait::LDS } else { 0 }),
+                self.counters(reach, releases(access.order))
+                    & (own | if may_be_lds { wait::LDS } else { 0 }),
             );
             self.invalidate(reach);
-        } else if access.order == Ordering::Plain && space != AddressSpace::Private {
+        } else if access.order == Ordering::Plain {
             self.wait_for(own);
         }
     }
@@ -191,10 +195,6 @@ impl Context<'_> {
     fn write_back(&mut self, reach: Reach) {
         let is_needed = reach.scope == Scope::System || self.target.has(Features::CACHE_SC_BITS);
         if reach.global && reach.leaves_workgroup() && is_needed {
-            if Op::GlobalWb.exists_on(self.target) {
-                // The write-back covers only the stores that have finished.
-                self.wait_for(VMEM);
-            }
             [Op::BufferWbl2, Op::GlobalWb]
                 .into_iter()
                 .for_each(|op| self.cache_op(op, reach.scope));

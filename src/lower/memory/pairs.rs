@@ -2,6 +2,8 @@
 //!
 //! Two loads happen in the place of the first, and two stores in the place of the second.
 
+use smallvec::SmallVec;
+
 use super::super::Context;
 use super::model::{Role, is_plain};
 use super::{Address, Width, rules};
@@ -12,7 +14,7 @@ use crate::isa::{Inst, Operand};
 const WINDOW: usize = 48;
 
 /// The pairs whose second access has not been reached, as (second, first).
-pub type Pairs = Vec<(Value, Value)>;
+pub type Pairs = SmallVec<[(Value, Value); 8]>;
 
 /// How two offsets fit an instruction.
 #[derive(Clone, Copy)]
@@ -100,8 +102,8 @@ impl Context<'_> {
     }
 
     fn take_first_of(&mut self, second: Value) -> Option<Value> {
-        let position = self.state.pairs.iter().position(|pair| pair.0 == second)?;
-        Some(self.state.pairs.swap_remove(position).1)
+        let position = self.state.memory.pairs.iter().position(|pair| pair.0 == second)?;
+        Some(self.state.memory.pairs.swap_remove(position).1)
     }
 
     fn element(&self, inst: Value) -> Option<Element> {
@@ -141,9 +143,9 @@ impl Context<'_> {
             if kind(second) == kind(first)
                 && second.can_pair()
                 && self.fit_pair([inst, other], address).is_some()
-                && self.state.pairs.iter().all(|pair| pair.0 != other)
+                && self.state.memory.pairs.iter().all(|pair| pair.0 != other)
             {
-                self.state.pairs.push((other, inst));
+                self.state.memory.pairs.push((other, inst));
                 return Some(other);
             }
         }

@@ -381,7 +381,7 @@ impl Counters {
             // Cache control can be waited for, but is not relied on to keep its place in line.
             state.flags |= match step.op {
                 Op::GlobalWb | Op::GlobalWbinv => 1 << STORE,
-                Op::GlobalInv | Op::BufferWbl2 | Op::BufferInv | Op::BufferInvl2 => 1 << LOAD,
+                Op::GlobalInv | Op::BufferWbl2 | Op::BufferInv => 1 << LOAD,
                 _ => 0,
             };
         }
