@@ -10,12 +10,13 @@ struct Rule {
     text: String,
 }
 
-fn read_rules(set: &str, rules: &mut Vec<Rule>) {
+/// Adds the forms of a set that start with some text.
+fn read_forms(set: &str, opening: &str, rules: &mut Vec<Rule>) {
     for path in crate::rules::isle_files(set) {
         let file = path.to_string_lossy().replace('\\', "/");
         let source = std::fs::read_to_string(path).unwrap();
         let lines: Vec<_> = source.lines().collect();
-        for (index, _) in lines.iter().enumerate().filter(|(_, line)| line.starts_with("(rule")) {
+        for (index, _) in lines.iter().enumerate().filter(|(_, line)| line.starts_with(opening)) {
             let more = lines[index + 1..].iter().take_while(|line| line.starts_with(' ')).count();
             let text = lines[index..=index + more].join("\n");
             rules.push(Rule { file: file.clone(), line: index + 1, text });
@@ -31,11 +32,12 @@ fn marked_rule(comment: &str, rules: &[Rule]) -> Option<usize> {
     rules.iter().rposition(|rule| rule.file == file && rule.line - 1 <= line)
 }
 
-/// Rewrites the code of each set of rules, and writes the table of all rules.
+/// Rewrites the code of each set of rules, and writes the tables of rules and extractors.
 pub fn instrument(out: &Path) {
-    let mut rules = Vec::new();
+    let (mut rules, mut extractors) = (Vec::new(), Vec::new());
     for set in ["simplify", "legalize", "lower", "atomics"] {
-        read_rules(set, &mut rules);
+        read_forms(set, "(rule", &mut rules);
+        read_forms(set, "(extractor", &mut extractors);
         let path = out.join(format!("{set}.rs"));
         let mut code = String::new();
         for line in std::fs::read_to_string(&path).unwrap_or_default().lines() {
@@ -49,6 +51,8 @@ pub fn instrument(out: &Path) {
     let row = |Rule { file, line, text }: &Rule| {
         format!("Rule {{ file: {file:?}, line: {line}, text: {text:?} }},\n")
     };
-    let rows: String = rules.iter().map(row).collect();
-    std::fs::write(out.join("rule_table.rs"), format!("[{rows}]")).unwrap();
+    for (name, forms) in [("rule_table.rs", rules), ("extractor_table.rs", extractors)] {
+        let rows: String = forms.iter().map(row).collect();
+        std::fs::write(out.join(name), format!("[{rows}]")).unwrap();
+    }
 }

@@ -21,6 +21,9 @@ const COUNT: usize = include!(concat!(env!("OUT_DIR"), "/rule_table.rs")).len();
 /// Every rule. The other functions name a rule by its position here.
 pub static RULES: [Rule; COUNT] = include!(concat!(env!("OUT_DIR"), "/rule_table.rs"));
 
+/// The extractors that are defined in ISLE, as shorthands for patterns.
+pub static EXTRACTORS: &[Rule] = &include!(concat!(env!("OUT_DIR"), "/extractor_table.rs"));
+
 static FIRED: [AtomicBool; COUNT] = [const { AtomicBool::new(false) }; COUNT];
 
 thread_local! {

@@ -4,27 +4,34 @@ use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::Program;
+use super::llvm::Text;
+use super::{Llc, Program};
 use crate::ir::Module;
 use crate::ir::interpret::{Certainty, Data, Interpreter, Launch};
 use crate::opt::Optimizer;
-use crate::runtime::{Argument, Device};
+use crate::runtime::{self, Argument, Device};
 use crate::{Compiler, Error, Options, Result, sim};
 
 /// Far more instructions than a wave of any generated program runs.
-const STEPS: u64 = 3_000_000;
+const STEPS: u64 = 2_000_000;
 
 /// Where a program went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// The interpreter refused the program as it was made.
+    /// The interpreter refuses it, which is a fault of the generator.
     Generator,
-    /// Optimising and legalising it failed, or changed what the interpreter gives.
+    /// The optimised IR is invalid, or gives other results.
     Optimizer,
-    /// Compiling it failed.
+    /// It does not compile.
     Compiler,
-    /// The simulator stopped, or gave another output.
-    Simulator,
+    /// The compiled code faults, or gives other results.
+    Device,
+    /// Written as LLVM IR and read back, it fails in one of those ways.
+    Importer,
+    /// `llc` refuses it or crashes, which says nothing about wavelift.
+    Llc,
+    /// The code from `llc` faults, or gives other results.
+    LlcCode,
 }
 
 /// How a program went wrong.
@@ -73,26 +80,33 @@ fn attempt<T>(stage: Stage, work: impl FnOnce() -> Result<T>) -> Result<T, Failu
     Err(Failure { stage, message })
 }
 
-fn simulate(program: &Program, object: &[u8]) -> Result<Vec<u8>> {
-    let options = sim::Options { mesa_rules: true, step_limit: STEPS, ..sim::Options::default() };
-    let device = Device::simulator_with(options);
+fn simulator(mesa_rules: bool) -> Device {
+    Device::simulator_with(sim::Options {
+        mesa_rules,
+        step_limit: STEPS,
+        ..sim::Options::default()
+    })
+}
+
+fn launch(program: &Program, device: &Device, kernel: &runtime::Kernel) -> Result<Vec<u8>> {
     let output = device.zeroed::<u8>(program.output_bytes as usize)?;
     let scalars = program.scalar_arguments();
     let mut arguments = vec![Argument::from(&output)];
     arguments.extend(scalars.iter().map(|bytes| Argument::bytes(bytes)));
-    let launch = sim::Launch::new([program.groups, 1, 1], program.workgroup);
-    device.load(object)?.kernel(Program::KERNEL)?.launch(launch, &arguments)?;
+    let Program { groups, workgroup: block, dynamic_bytes: dynamic_lds, .. } = *program;
+    kernel.launch(sim::Launch { grid: [groups, 1, 1], block, dynamic_lds }, &arguments)?;
     output.download()
 }
 
-fn interpret(program: &Program, module: &Module) -> Result<Data> {
+fn interpret(program: &Program, module: &Module, step_limit: u64) -> Result<Data> {
     let mut interpreter = Interpreter::new(module, program.target)?;
     let output = interpreter.allocate(&vec![0; program.output_bytes as usize]);
     let (address, scalars) = (output.to_le_bytes(), program.scalar_arguments());
     let arguments: Vec<_> =
         [&address[..]].into_iter().chain(scalars.iter().map(Vec::as_slice)).collect();
     let (workgroups, workgroup_size) = ([program.groups, 1, 1], program.workgroup);
-    let launch = Launch { workgroups, workgroup_size, ..Launch::default() };
+    let launch =
+        Launch { workgroups, workgroup_size, dynamic_bytes: program.dynamic_bytes, step_limit };
     interpreter.run(Program::KERNEL, &launch, &arguments)?;
     interpreter.read(output).cloned()
 }
@@ -113,26 +127,78 @@ fn compare(expected: &Data, found: &[u8]) -> Result<()> {
     )))
 }
 
-/// The compiler's memory, kept from one program to the next as users would keep it.
+fn options(program: &Program) -> Options {
+    let (max_vgprs, max_sgprs) = (program.max_vgprs, program.max_sgprs);
+    Options { max_vgprs, max_sgprs, self_check: true, ..Options::new(program.target) }
+}
+
+/// Checks programs. It keeps the compiler's memory from one to the next, as users do.
 #[derive(Default)]
 pub struct Checker {
     optimizer: Optimizer,
     compiler: Compiler,
+    /// Where wavelift's code runs after the simulator.
+    device: Option<Device>,
+    llc: Option<Llc>,
+    /// The interpreter's limit on instructions, if it is lower than usual.
+    pub(super) patience: Option<u64>,
 }
 
 impl Checker {
-    /// Checks a program, up to and including a stage.
+    /// A checker that may also run on a device, and may ask LLVM.
+    pub fn new(device: Option<Device>, llc: Option<Llc>) -> Self {
+        Self { device, llc, ..Self::default() }
+    }
+
+    /// Checks a program in the way that ends with a stage.
     pub fn check(&mut self, program: &Program, last: Stage) -> Result<(), Failure> {
-        let expected = attempt(Stage::Generator, || interpret(program, &program.module))?;
+        let expected = self.expected(program)?;
         let outcome = match last {
             Stage::Generator => Ok(()),
             Stage::Optimizer => self.check_optimizer(program, &expected),
-            _ => self.check_code(program, &expected, last).map_err(|failure| {
-                self.check_optimizer(program, &expected).err().unwrap_or(failure)
-            }),
+            Stage::Compiler | Stage::Device => {
+                (self.check_code(program, &expected, last)).map_err(|failure| {
+                    self.check_optimizer(program, &expected).err().unwrap_or(failure)
+                })
+            }
+            Stage::Importer => self.check_importer(program, &expected),
+            Stage::Llc | Stage::LlcCode => self.check_llc(&[(program, &expected)]).remove(0),
         };
-        // A panic may leave the passes in any state.
-        outcome.inspect_err(|_| *self = Self::default())
+        outcome.inspect_err(|_| self.recover())
+    }
+
+    /// Checks programs for one target as LLVM IR, both with wavelift and with one run of `llc`.
+    pub fn check_as_llvm(&mut self, programs: &[Program]) -> Vec<Result<(), Failure>> {
+        let check = |program| {
+            let expected = self.expected(program)?;
+            self.check_importer(program, &expected).inspect_err(|_| self.recover())?;
+            Ok(expected)
+        };
+        let first: Vec<_> = programs.iter().map(check).collect();
+        let passed = programs.iter().zip(&first);
+        let passed: Vec<_> =
+            passed.filter_map(|(it, data)| Some((it, data.as_ref().ok()?))).collect();
+        let mut second = self.check_llc(&passed).into_iter();
+        first.into_iter().map(|first| first.and_then(|_| second.next().unwrap_or(Ok(())))).collect()
+    }
+
+    /// A panic may leave the passes in any state.
+    fn recover(&mut self) {
+        (self.optimizer, self.compiler) = Default::default();
+    }
+
+    fn expected(&self, program: &Program) -> Result<Data, Failure> {
+        let steps = self.patience.unwrap_or(STEPS);
+        attempt(Stage::Generator, || interpret(program, &program.module, steps))
+    }
+
+    fn run(&self, program: &Program, object: &[u8], expected: &Data) -> Result<()> {
+        // Code that the simulator faults on could hang a GPU.
+        for device in [&simulator(true)].into_iter().chain(&self.device) {
+            let kernel = device.load(object)?.kernel(Program::KERNEL)?;
+            compare(expected, &launch(program, device, &kernel)?)?;
+        }
+        Ok(())
     }
 
     fn check_code(
@@ -141,14 +207,18 @@ impl Checker {
         expected: &Data,
         last: Stage,
     ) -> Result<(), Failure> {
-        let mut options = Options::new(program.target);
-        (options.max_vgprs, options.max_sgprs) = (program.max_vgprs, program.max_sgprs);
-        options.self_check = true;
-        let object = attempt(Stage::Compiler, || self.compiler.compile(&program.module, &options))?;
-        if last == Stage::Compiler {
-            return Ok(());
+        let compile = || self.compiler.compile(&program.module, &options(program));
+        match attempt(Stage::Compiler, compile) {
+            Err(refusal)
+                if program.has_too_much_lds() && refusal.message.contains("workgroup memory") =>
+            {
+                Ok(())
+            }
+            Ok(object) if last == Stage::Device => {
+                attempt(last, || self.run(program, &object.bytes, expected))
+            }
+            compiled => compiled.map(drop),
         }
-        attempt(Stage::Simulator, || compare(expected, &simulate(program, &object.bytes)?))
     }
 
     fn check_optimizer(&mut self, program: &Program, expected: &Data) -> Result<(), Failure> {
@@ -158,7 +228,46 @@ impl Checker {
             for func in module.functions.values_mut().filter(|func| func.block_count() > 0) {
                 self.optimizer.run(func, &module.globals, &program.target)?;
             }
-            compare(expected, &interpret(program, &module)?.bytes)
+            compare(expected, &interpret(program, &module, STEPS)?.bytes)
         })
+    }
+
+    fn check_importer(&mut self, program: &Program, expected: &Data) -> Result<(), Failure> {
+        let Some(text) = Text::of(program).filter(|text| !text.has_wide_integers) else {
+            return Ok(());
+        };
+        attempt(Stage::Importer, || {
+            let object = self.compiler.compile_text(&text.to_string(), &options(program))?;
+            self.run(program, &object.bytes, expected)
+        })
+    }
+
+    fn check_llc(&self, programs: &[(&Program, &Data)]) -> Vec<Result<(), Failure>> {
+        let [(first, _), rest @ ..] = programs else { return Vec::new() };
+        let device = simulator(false);
+        let module = attempt(Stage::Llc, || {
+            let mut text = Text::default();
+            for (index, (program, _)) in programs.iter().enumerate() {
+                let added = text.add(program, &format!(".{index}"));
+                added.ok_or_else(|| Error::new("the program cannot be written as LLVM IR"))?;
+            }
+            let llc = self.llc.as_ref().ok_or_else(|| Error::new("there is no `llc` to run"))?;
+            device.load(&llc.compile(&text.to_string(), first.target)?)
+        });
+        let module = match module {
+            Ok(module) => module,
+            Err(failure) if rest.is_empty() => return vec![Err(failure)],
+            Err(_) => {
+                let halves = programs.chunks(programs.len().div_ceil(2));
+                return halves.flat_map(|half| self.check_llc(half)).collect();
+            }
+        };
+        let check = |(index, &(program, expected)): (usize, &(&Program, &Data))| {
+            attempt(Stage::LlcCode, || {
+                let kernel = module.kernel(&format!("{}.{index}", Program::KERNEL))?;
+                compare(expected, &launch(program, &device, &kernel)?)
+            })
+        };
+        programs.iter().enumerate().map(check).collect()
     }
 }

@@ -2,17 +2,59 @@
 
 mod check;
 mod generate;
+mod llc;
+mod llvm;
 mod reduce;
 
 use arbitrary::Unstructured;
 
 pub use self::check::{Checker, Failure, Stage, capture_panics};
 pub use self::generate::generate;
+pub use self::llc::Llc;
 use crate::Target;
-use crate::ir::{FuncRef, Module, Opcode, Type, Value};
+use crate::ir::{AddressSpace, FuncRef, Module, Opcode, Type, Value};
+use crate::target::{PROCESSORS, Setting};
 
 /// More random bytes than the largest program uses.
 const BYTES_PER_PROGRAM: usize = 1 << 15;
+
+/// What a program is made for.
+#[derive(Clone, Copy, Debug)]
+pub struct Bias<'a> {
+    pub target: Target,
+    /// Operations to favour.
+    pub opcodes: &'a [Opcode],
+    /// A rule to aim at, by its position in [`crate::coverage::RULES`].
+    pub rule: Option<usize>,
+}
+
+impl From<Target> for Bias<'_> {
+    fn from(target: Target) -> Self {
+        Self { target, opcodes: &[], rule: None }
+    }
+}
+
+/// The target that a number stands for, with either size of wave. With none given to choose from,
+/// each design is as likely as any other, and so is each value of a setting such as `xnack`.
+pub fn numbered_target(number: u64, given: &[Target]) -> Target {
+    let mut random = fastrand::Rng::with_seed(!number);
+    let target = random.choice(given).copied().unwrap_or_else(|| {
+        let mut designs: Vec<_> = PROCESSORS.iter().map(|processor| processor.isa).collect();
+        designs.sort();
+        designs.dedup();
+        let design = random.choice(designs);
+        let family: Vec<_> = PROCESSORS.iter().filter(|it| Some(it.isa) == design).collect();
+        let plain = Target::new(family[random.usize(..family.len())]);
+        let mut id = plain.to_string();
+        for (name, setting) in [("sramecc", plain.sramecc()), ("xnack", plain.xnack())] {
+            if let (Setting::Any, Some(sign)) = (setting, ['+', '-'].get(random.usize(..3))) {
+                id += &format!(":{name}{sign}");
+            }
+        }
+        id.parse().unwrap_or(plain)
+    });
+    target.with_wave_size(64).ok().filter(|_| random.u32(..3) == 0).unwrap_or(target)
+}
 
 /// A kernel with all that is needed to compile and run it.
 ///
@@ -26,6 +68,8 @@ pub struct Program {
     pub workgroup: [u32; 3],
     pub groups: u32,
     pub output_bytes: u32,
+    /// The size of the dynamic workgroup memory.
+    pub dynamic_bytes: u32,
     pub seed: u32,
     pub arguments: Vec<(Type, u64)>,
     /// Values that any other of their type may replace.
@@ -49,6 +93,7 @@ impl Program {
             workgroup: [1; 3],
             groups: 1,
             output_bytes: 0,
+            dynamic_bytes: 0,
             seed: 0,
             arguments: Vec::new(),
             replaceable: Vec::new(),
@@ -57,11 +102,28 @@ impl Program {
         }
     }
 
-    /// The program that a number stands for, on one of the targets.
-    pub fn numbered(number: u64, targets: &[Target], focus: &[Opcode]) -> Self {
+    /// The program that a number stands for.
+    pub fn numbered(number: u64, bias: Bias<'_>) -> Self {
         let mut bytes = vec![0; BYTES_PER_PROGRAM];
         fastrand::Rng::with_seed(number).fill(&mut bytes);
-        generate(&mut Unstructured::new(&bytes), targets, focus)
+        generate(&mut Unstructured::new(&bytes), bias)
+    }
+
+    /// The program that a number stands for among those that can be written as LLVM IR.
+    pub fn numbered_for_llvm(number: u64, bias: Bias<'_>) -> Self {
+        let mut numbers = fastrand::Rng::with_seed(number);
+        loop {
+            let program = Self::numbered(numbers.u64(..), bias);
+            if llvm::Text::of(&program).is_some() {
+                return program;
+            }
+        }
+    }
+
+    /// Whether the compiler may refuse it.
+    fn has_too_much_lds(&self) -> bool {
+        let shared = self.module.globals.values().filter(|it| it.space == AddressSpace::Workgroup);
+        shared.map(|global| global.bytes).sum::<u64>() > self.target.lds_size().into()
     }
 
     fn workgroup_items(&self) -> u32 {
@@ -89,11 +151,17 @@ impl Program {
             .collect();
         let arguments: String =
             self.arguments.iter().map(|(_, bits)| format!(", {bits:#x}")).collect();
+        let dynamic = Some(self.dynamic_bytes).filter(|&bytes| bytes > 0);
+        let dynamic = dynamic.map_or(String::new(), |bytes| format!(" dynamic={bytes}"));
         let (lanes, words) = (target.wave_size(), self.output_bytes.div_ceil(4));
+        let head = match llvm::Text::of(self).filter(|_| last >= Stage::Importer) {
+            Some(text) => format!("; test: run\n; target: {target} wave{lanes}{budgets}\n{text}"),
+            None => format!("test {test}\ntarget {target} wave{lanes}{budgets}\n\n{module}"),
+        };
         format!(
-            "test {test}\ntarget {target} wave{lanes}{budgets}\n\n{module}\
+            "{head}\
              ; run: %{}(out i32[{words}], {seed:#x}{arguments}) \
-             workgroup({x}, {y}, {z}) workgroups({groups})\n",
+             workgroup({x}, {y}, {z}) workgroups({groups}){dynamic}\n",
             Self::KERNEL
         )
     }

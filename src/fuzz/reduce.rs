@@ -5,11 +5,14 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use super::{Checker, Failure, Program, Stage};
 use crate::coverage;
 use crate::ir::cfg::Cfg;
-use crate::ir::{FuncRef, Function, Global, Immediate, Module, Opcode, Value};
+use crate::ir::{FuncRef, Function, Global, Immediate, Module, Opcode, Type, Value, eval};
 use crate::opt::Sweeper;
 
 /// How many of the values that an instruction depends on are tried in its place.
 const STAND_INS: usize = 4;
+
+/// The instructions after which a changed loop is taken to be endless.
+const PATIENCE: u64 = 30_000;
 
 struct Reducer<'a> {
     program: Program,
@@ -20,22 +23,34 @@ struct Reducer<'a> {
 impl Checker {
     /// A small program that fails as this one does, and how it fails.
     pub fn reduce_failure(&mut self, program: Program, mut failure: Failure) -> (Program, Failure) {
-        let small = reduce(program, &mut |program| match self.check(program, failure.stage) {
-            Err(same) if same.kind() == failure.kind() => {
-                failure = same;
-                true
-            }
-            _ => false,
-        });
+        let small =
+            self.reduce(program, |this, program| match this.check(program, failure.stage) {
+                Err(same) if same.kind() == failure.kind() => {
+                    failure = same;
+                    true
+                }
+                _ => false,
+            });
         (small, failure)
     }
 
     /// A small program that passes and fires a rule, as this one does.
     pub fn reduce_to_rule(&mut self, program: Program, rule: usize, last: Stage) -> Program {
-        reduce(program, &mut |program| {
+        self.reduce(program, |this, program| {
             coverage::take_recent();
-            self.check(program, last).is_ok() && coverage::take_recent().contains(&rule)
+            this.check(program, last).is_ok() && coverage::take_recent().contains(&rule)
         })
+    }
+
+    fn reduce(
+        &mut self,
+        program: Program,
+        mut keeps: impl FnMut(&mut Self, &Program) -> bool,
+    ) -> Program {
+        self.patience = Some(PATIENCE);
+        let small = reduce(program, &mut |program| keeps(self, program));
+        self.patience = None;
+        small
     }
 }
 
@@ -49,25 +64,25 @@ fn reduce(program: Program, keeps: &mut dyn FnMut(&Program) -> bool) -> Program 
     reducer.attempt(|program| program.groups = 1);
     reducer.attempt(|program| program.max_vgprs = None);
     reducer.attempt(|program| program.max_sgprs = None);
+    reducer.drop_lanes();
     loop {
-        let before = reducer.program.optional.len() + reducer.program.replaceable.len();
+        let before = size(&reducer.program);
         reducer.in_chunks(reducer.program.optional.clone(), delete);
+        reducer.force_branches();
         for bits in [0, 1] {
             reducer.in_chunks(reducer.program.replaceable.clone(), |func, value| {
                 replace_by_constant(func, value, bits);
             });
         }
         reducer.bypass_values();
-        if before == reducer.program.optional.len() + reducer.program.replaceable.len() {
+        reducer.attempt(|program| program.module.functions.values_mut().for_each(fold));
+        if size(&reducer.program) >= before {
             break;
         }
     }
     reducer.drop_guards();
-    for width in [1, 2, 4, 33] {
-        if width < reducer.program.workgroup[0] {
-            reducer.attempt(|program| narrow(program, width));
-        }
-    }
+    reducer.drop_lanes();
+    reducer.drop_other_effects();
     let mut program = reducer.program.clone();
     drop_unused_symbols(&mut program.module);
     reducer.accept(program);
@@ -108,6 +123,56 @@ impl Reducer<'_> {
             left.retain(|&item| is_present(&self.program.module, item));
             size = size.min(left.len() + 1) / 2;
         }
+    }
+
+    fn drop_lanes(&mut self) {
+        for width in [1, 2, 4, 33] {
+            if width < self.program.workgroup_items() {
+                self.attempt(|program| narrow(program, width));
+            }
+        }
+    }
+
+    /// The instructions of the program that pass a test.
+    fn find(&self, test: impl Fn(&Function, Value) -> bool) -> Vec<(FuncRef, Value)> {
+        let (module, mut found) = (&self.program.module, Vec::new());
+        let used = used_functions(module);
+        for (id, func) in module.functions.iter().filter(|(id, _)| used[*id]) {
+            found.extend(instructions(func).filter(|&it| test(func, it)).map(|inst| (id, inst)));
+        }
+        found
+    }
+
+    /// Makes branches always go one way.
+    fn force_branches(&mut self) {
+        for (id, branch) in self.find(|func, inst| func[inst].opcode == Opcode::Brif) {
+            for holds in [0, 1] {
+                let func = &self.program.module.functions[id];
+                if func[branch].opcode == Opcode::Brif && func.block_of(branch).is_some() {
+                    self.attempt(|program| {
+                        let func = &mut program.module.functions[id];
+                        func.operands_mut(branch)[0] = func.make_constant(Type::I1, holds);
+                    });
+                }
+            }
+        }
+    }
+
+    /// Deletes the stores that set memory up, as the interpreter knows what they leave unspecified.
+    /// Barriers may go once nothing reads workgroup memory.
+    fn drop_other_effects(&mut self) {
+        let reads = |func: &Function, inst: Value| {
+            func[inst].opcode == Opcode::Load
+                && func[func.operands(inst)[0]].ty == Type::PTR_WORKGROUP
+        };
+        let is_shared = !self.find(reads).is_empty();
+        let effects = self.find(|func, inst| match func[inst].opcode {
+            Opcode::Barrier | Opcode::Fence => !is_shared,
+            opcode => {
+                matches!(opcode, Opcode::Store | Opcode::BufferStore | Opcode::ScheduleBarrier)
+            }
+        });
+        self.in_chunks(effects, delete);
     }
 
     /// Replaces values by earlier ones of their type.
@@ -160,12 +225,35 @@ fn is_present(module: &Module, (id, value): (FuncRef, Value)) -> bool {
     module.functions[id].block_of(value).is_some()
 }
 
-/// Runs fewer work-items, unless they exchange values or find their numbers by the width.
+fn size(program: &Program) -> usize {
+    program.module.functions.values().map(|func| instructions(func).count()).sum()
+}
+
+/// Runs one row of so many work-items. Each keeps its number, and so its own memory.
 fn narrow(program: &mut Program, width: u32) {
-    if program.workgroup[1..] == [1, 1] {
-        program.workgroup[0] = width;
-        for func in program.module.functions.values_mut() {
-            func.attributes.workgroup_size = func.attributes.workgroup_size.map(|_| [width, 1, 1]);
+    program.workgroup = [width, 1, 1];
+    for func in program.module.functions.values_mut() {
+        func.attributes.workgroup_size = func.attributes.workgroup_size.map(|_| [width, 1, 1]);
+    }
+}
+
+/// Computes what has only constants as operands, so that the rest is easier to read.
+fn fold(func: &mut Function) {
+    for inst in instructions(func).collect::<Vec<_>>() {
+        let (ty, mut operands) = (func[inst].ty, [0; 3]);
+        let mut known = eval::knows(func[inst].opcode) && !ty.is_vector() && ty.bits() <= 64;
+        for (bits, &x) in operands.iter_mut().zip(func.operands(inst)) {
+            known &= func.constant(x).is_some();
+            *bits = eval::widen_constant(func[x].ty, func[x].bits);
+        }
+        let operation = eval::Operation::of(func, inst, (&func.attributes).into());
+        if let (Opcode::Select, &[condition, x, y]) = (func[inst].opcode, func.operands(inst))
+            && let Some(holds) = func.constant(condition)
+        {
+            replace(func, inst, if holds != 0 { x } else { y });
+        } else if known && let Some(bits) = operation.evaluate(operands) {
+            let constant = func.make_constant(ty, bits as u64);
+            replace(func, inst, constant);
         }
     }
 }
@@ -184,8 +272,7 @@ fn replace(func: &mut Function, old: Value, new: Value) {
 
 fn replace_by_constant(func: &mut Function, value: Value, bits: u64) {
     let (ty, entry) = (func[value].ty, func.entry());
-    let bits =
-        if ty.is_float() { crate::ir::eval::from_f64(ty.lane(), bits as f64) as u64 } else { bits };
+    let bits = if ty.is_float() { eval::from_f64(ty.lane(), bits as f64) as u64 } else { bits };
     let mut constant = func.make_constant(ty.lane(), bits);
     if let Some(first) = func.first_inst(entry).filter(|_| ty.is_vector()) {
         constant = func.make(Opcode::Vector, ty, 0, &vec![constant; ty.lanes() as usize]);
@@ -210,7 +297,11 @@ fn delete(func: &mut Function, inst: Value) {
 /// Takes branches on constants, merges blocks and removes what is dead.
 fn tidy(program: &mut Program) {
     let (mut cfg, mut sweeper) = (Cfg::default(), Sweeper::default());
+    let used = used_functions(&program.module);
     for (id, func) in &mut program.module.functions {
+        if !used[id] {
+            continue;
+        }
         take_known_branches(func);
         cfg.compute(func);
         merge_blocks(func, &cfg);

@@ -1,18 +1,26 @@
 //! `wavelift fuzz`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use wavelift::coverage::{self, RULES};
-use wavelift::fuzz::{Checker, Program, Stage, capture_panics};
+use wavelift::fuzz::{
+    Bias, Checker, Failure, Llc, Program, Stage, capture_panics, numbered_target,
+};
 use wavelift::ir::Opcode;
-use wavelift::target::PROCESSORS;
+use wavelift::runtime::Device;
 use wavelift::{Error, Target};
 
 use crate::files::{self, Outcome};
+
+/// The programs that a thread takes at a time. For `llc` they share a target and one run.
+const BATCH: u64 = 40;
+/// The programs after which `--coverage` looks again at which rules have not fired.
+const ROUND: u64 = 100 * BATCH;
 
 /// Compiles random kernels, and compares their results on the simulator with the interpreter's.
 #[derive(clap::Args)]
@@ -33,9 +41,16 @@ pub struct Args {
     /// filetest for each that fires.
     #[arg(long)]
     rule: Vec<String>,
-    /// List the rules that never fired.
+    /// Aim every other program at a rule that has not fired, and list those that never do.
     #[arg(long)]
     coverage: bool,
+    /// Write each program as LLVM IR, and compile that with wavelift and with this `llc`.
+    #[arg(long, num_args = 0..=1, default_missing_value = "llc", value_name = "LLC")]
+    #[arg(conflicts_with = "optimizer_only")]
+    llc: Option<PathBuf>,
+    /// Compile for this device, such as `hip`, and run there too once the simulator agrees.
+    #[arg(long, conflicts_with = "target")]
+    device: Option<String>,
     /// Stop after the optimiser, and interpret what it gives.
     #[arg(long)]
     optimizer_only: bool,
@@ -56,13 +71,18 @@ fn parse_opcode(name: &str) -> Result<Opcode, Error> {
 
 impl Args {
     fn last_stage(&self) -> Stage {
-        if self.optimizer_only { Stage::Optimizer } else { Stage::Simulator }
+        match self.llc {
+            Some(_) => Stage::LlcCode,
+            None if self.optimizer_only => Stage::Optimizer,
+            None => Stage::Device,
+        }
     }
 
     fn emit(&self, name: &str, comment: &str, program: &Program) -> Outcome {
         let text =
             format!("; {}\n{}", comment.replace('\n', "\n; "), program.filetest(self.last_stage()));
-        let path = self.output.as_ref().map(|folder| folder.join(format!("{name}.wlir")));
+        let extension = if self.llc.is_some() { "ll" } else { "wlir" };
+        let path = self.output.as_ref().map(|folder| folder.join(format!("{name}.{extension}")));
         files::write(&path.unwrap_or("-".into()), text.as_bytes())
     }
 
@@ -85,49 +105,93 @@ impl Args {
     }
 }
 
+/// The programs that failed in one way.
+struct Cause {
+    count: usize,
+    /// The first few, as the options that repeat them.
+    examples: Vec<String>,
+}
+
 /// What the threads of a campaign share.
 struct Campaign<'a> {
     args: &'a Args,
     targets: Vec<Target>,
-    /// The operations to favour.
-    focus: Vec<Opcode>,
+    /// The rules that programs aim at, in turn.
+    aims: Vec<usize>,
     /// The rules that still need a filetest.
-    aims: Mutex<BTreeSet<usize>>,
-    /// The numbers of the programs that failed in each way.
-    failures: Mutex<BTreeMap<(Stage, String), Vec<u64>>>,
+    wanted: Mutex<BTreeSet<usize>>,
+    causes: Mutex<BTreeMap<(Stage, String), Cause>>,
     bar: ProgressBar,
 }
 
 impl Campaign<'_> {
-    fn run(&self, checker: &mut Checker, number: u64) -> Outcome {
-        let args = self.args;
-        let program = Program::numbered(number, &self.targets, &self.focus);
-        if args.print {
-            return args.emit(&number.to_string(), &format!("Program {number}."), &program);
+    fn aim(&self, number: u64) -> Option<usize> {
+        let aims = !self.args.rule.is_empty() || number % 2 == 1;
+        let turn = fastrand::Rng::with_seed(number).usize(..self.aims.len().max(1));
+        self.aims.get(turn).copied().filter(|_| aims)
+    }
+
+    fn program(&self, number: u64) -> Program {
+        let for_llvm = self.args.llc.is_some();
+        let target = numbered_target(if for_llvm { number / BATCH } else { number }, &self.targets);
+        let bias = Bias { target, opcodes: &self.args.opcode, rule: self.aim(number) };
+        if for_llvm {
+            Program::numbered_for_llvm(number, bias)
+        } else {
+            Program::numbered(number, bias)
         }
-        let last = args.last_stage();
-        coverage::take_recent();
-        let outcome = checker.check(&program, last);
-        self.bar.inc(1);
-        let Err(failure) = outcome else { return self.show_rules(checker, &program, last) };
-        let seen = self.failures.lock().map_or(0, |mut failures| {
-            let numbers = failures.entry(failure.kind()).or_default();
-            numbers.push(number);
-            numbers.len()
+    }
+
+    fn run(&self, checker: &mut Checker, numbers: Range<u64>) -> Outcome {
+        let programs: Vec<_> = numbers.clone().map(|number| self.program(number)).collect();
+        let together = self.args.llc.is_some() && !self.args.print;
+        let mut outcomes =
+            if together { checker.check_as_llvm(&programs) } else { Vec::new() }.into_iter();
+        for (number, program) in numbers.zip(programs) {
+            if self.args.print {
+                self.args.emit(&number.to_string(), &format!("Program {number}."), &program)?;
+                continue;
+            }
+            coverage::take_recent();
+            match outcomes.next().unwrap_or_else(|| checker.check(&program, self.args.last_stage()))
+            {
+                Ok(()) => self.show_rules(checker, &program)?,
+                Err(failure) => self.report(checker, number, program, failure)?,
+            }
+            self.bar.inc(1);
+        }
+        Ok(())
+    }
+
+    fn report(
+        &self,
+        checker: &mut Checker,
+        number: u64,
+        program: Program,
+        failure: Failure,
+    ) -> Outcome {
+        let aim = self.aim(number).map(|rule| format!(" --rule {}", RULES[rule]));
+        let example = format!("{number}{}", aim.unwrap_or_default());
+        let seen = self.causes.lock().map_or(0, |mut causes| {
+            let cause =
+                causes.entry(failure.kind()).or_insert(Cause { count: 0, examples: Vec::new() });
+            cause.count += 1;
+            cause.examples.extend((cause.count <= 3).then(|| example.clone()));
+            cause.count
         });
-        if seen > args.reduce {
+        if seen > self.args.reduce {
             return Ok(());
         }
         let (program, failure) = checker.reduce_failure(program, failure);
-        let comment = format!("Program {number}. {failure}");
-        self.bar.suspend(|| args.emit(&number.to_string(), &comment, &program))
+        let comment = format!("Seed {example}. {failure}");
+        self.bar.suspend(|| self.args.emit(&number.to_string(), &comment, &program))
     }
 
     /// Gives a filetest for each wanted rule that a program has just fired.
-    fn show_rules(&self, checker: &mut Checker, program: &Program, last: Stage) -> Outcome {
+    fn show_rules(&self, checker: &mut Checker, program: &Program) -> Outcome {
         for rule in coverage::take_recent() {
-            if self.aims.lock().is_ok_and(|mut aims| aims.remove(&rule)) {
-                let small = checker.reduce_to_rule(program.clone(), rule, last);
+            if self.wanted.lock().is_ok_and(|mut wanted| wanted.remove(&rule)) {
+                let small = checker.reduce_to_rule(program.clone(), rule, self.args.last_stage());
                 let rule = &RULES[rule];
                 let name = format!("{}-{}", rule.file.replace(['/', '.'], "-"), rule.line);
                 self.bar.suspend(|| self.args.emit(&name, &format!("Fires {rule}."), &small))?;
@@ -135,18 +199,55 @@ impl Campaign<'_> {
         }
         Ok(())
     }
+
+    fn summarise(self) -> Outcome {
+        let Self { args, wanted, causes, bar, .. } = self;
+        bar.finish_and_clear();
+        let missed: Vec<_> = match args.coverage {
+            true => coverage::unfired().collect(),
+            false => wanted.into_inner().unwrap_or_default().into_iter().collect(),
+        };
+        for rule in missed.iter().map(|&rule| &RULES[rule]) {
+            eprintln!("{rule}: never fired: {}", rule.text.lines().next().unwrap_or_default());
+        }
+        if args.coverage {
+            eprintln!("{} of {} rules fired", RULES.len() - missed.len(), RULES.len());
+        }
+        let (mut failed, mut refused) = (0, 0);
+        for ((stage, message), Cause { count, examples }) in causes.into_inner().unwrap_or_default()
+        {
+            eprintln!("{count:6} {stage:?}: {message} (--seed {})", examples.join(", "));
+            *if stage == Stage::Llc { &mut refused } else { &mut failed } += count as u64;
+        }
+        let programs = bar.position();
+        match failed {
+            0 if args.print => {}
+            0 if refused == 0 => eprintln!("{programs} programs agree"),
+            0 if refused < programs => {
+                eprintln!("{} programs agree; llc could not compile {refused}", programs - refused);
+            }
+            _ => Err(Error::new(format!("{} of {programs} programs failed", failed + refused)))?,
+        }
+        Ok(())
+    }
+}
+
+/// Cuts a range at the multiples of a size.
+fn pieces(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
+    let starts = (range.start / size * size..range.end).step_by(size as usize);
+    starts.map(move |start| start.max(range.start)..start.saturating_add(size).min(range.end))
 }
 
 pub fn main(args: &Args) -> Outcome {
-    let aims = args.aims()?;
-    let mentioned = aims.iter().flat_map(|&rule| RULES[rule].words().filter_map(Opcode::from_name));
-    let all = || PROCESSORS.iter().map(Target::new).collect();
-    let campaign = Campaign {
+    let wanted = args.aims()?;
+    let device = args.device.as_deref().map(Device::open).transpose()?;
+    let llc = args.llc.as_deref().map(Llc::new).transpose()?;
+    let mut campaign = Campaign {
         args,
-        targets: if args.target.is_empty() { all() } else { args.target.clone() },
-        focus: mentioned.chain(args.opcode.iter().copied()).collect(),
-        aims: Mutex::new(aims),
-        failures: Mutex::default(),
+        targets: device.as_ref().map_or(args.target.clone(), |device| vec![device.target()]),
+        aims: wanted.iter().copied().collect(),
+        wanted: Mutex::new(wanted),
+        causes: Mutex::default(),
         bar: ProgressBar::new(args.programs),
     };
     if let Some(folder) = &args.output {
@@ -154,29 +255,14 @@ pub fn main(args: &Args) -> Outcome {
             .map_err(|error| Error::new(format!("cannot make `{}`: {error}", folder.display())))?;
     }
     capture_panics();
-    let numbers = (args.seed..args.seed.saturating_add(args.programs)).into_par_iter();
-    numbers.try_for_each_init(Checker::default, |checker, number| campaign.run(checker, number))?;
-    campaign.bar.finish_and_clear();
-
-    let missed: Vec<_> = match args.coverage {
-        true => coverage::unfired().collect(),
-        false => campaign.aims.into_inner().unwrap_or_default().into_iter().collect(),
-    };
-    for rule in missed.iter().map(|&rule| &RULES[rule]) {
-        eprintln!("{rule}: never fired: {}", rule.text.lines().next().unwrap_or_default());
+    for round in pieces(args.seed..args.seed.saturating_add(args.programs), ROUND) {
+        let batches: Vec<_> = pieces(round, BATCH).collect();
+        let checker = || Checker::new(device.clone(), llc.clone());
+        (batches.into_par_iter())
+            .try_for_each_init(checker, |it, batch| campaign.run(it, batch))?;
+        if args.coverage && args.rule.is_empty() {
+            campaign.aims = coverage::unfired().collect();
+        }
     }
-    if args.coverage {
-        eprintln!("{} of {} rules fired", RULES.len() - missed.len(), RULES.len());
-    }
-    let failures = campaign.failures.into_inner().unwrap_or_default();
-    for ((stage, message), numbers) in &failures {
-        let examples = &numbers[..numbers.len().min(5)];
-        eprintln!("{:6} {stage:?}: {message} {examples:?}", numbers.len());
-    }
-    match failures.values().map(Vec::len).sum() {
-        0 if args.print => {}
-        0 => eprintln!("{} programs agree", args.programs),
-        failed => Err(Error::new(format!("{failed} of {} programs failed", args.programs)))?,
-    }
-    Ok(())
+    campaign.summarise()
 }

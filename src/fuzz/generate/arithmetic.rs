@@ -3,8 +3,8 @@
 use super::Generator;
 use super::choices::Choices;
 use crate::ir::{
-    Axis, ByteFloat, Combine, Element, Flags, FloatCC, Immediate, IntCC, Opcode, Shape, Type,
-    Value, eval,
+    Access, Axis, ByteFloat, Combine, Element, Flags, FloatCC, FunctionKind, Immediate, IntCC,
+    Opcode, Shape, Type, Value, eval,
 };
 use crate::isa::Op;
 use crate::legalize::emit::{Emit, Values};
@@ -89,7 +89,7 @@ impl Generator<'_, '_> {
     }
 
     /// Changes the operands for which the result is unspecified.
-    fn guard(&mut self, opcode: Opcode, operands: &mut [Value]) {
+    pub(super) fn guard(&mut self, opcode: Opcode, operands: &mut [Value]) {
         let ty = self.ty(operands[0]);
         let width = u64::from(ty.lane_bits());
         match (opcode, operands) {
@@ -225,7 +225,7 @@ impl Generator<'_, '_> {
         self.offer_bits(cast);
     }
 
-    fn byte_float(&mut self, opcode: Opcode) {
+    pub(super) fn byte_float(&mut self, opcode: Opcode) {
         if !Op::VCvtF32Fp8.exists_on(&self.program.target) {
             return;
         }
@@ -250,7 +250,7 @@ impl Generator<'_, '_> {
         self.offer_bits(result);
     }
 
-    fn float_flags(&mut self) -> Flags {
+    pub(super) fn float_flags(&mut self) -> Flags {
         let chance = self.choices.pick(&[0, 30, 70, 100]);
         let chosen = FLOAT_FLAGS.into_iter().filter(|_| self.choices.percent(chance));
         chosen.fold(Flags::NONE, Flags::with)
@@ -348,9 +348,25 @@ impl Generator<'_, '_> {
     pub(super) fn grid_query(&mut self) {
         let axis = self.choices.pick(&Axis::ALL);
         let queries = [WorkitemId, WorkgroupId, WorkgroupSize, WorkgroupCount, LaneId, WaveSize];
-        let result = match self.choices.pick(&queries) {
-            opcode @ (LaneId | WaveSize) => self.op(opcode, Type::I32, &[]),
-            opcode => self.with(opcode, Type::I32, axis, &[]),
+        let addresses = [ArgumentsAddr, HiddenArgumentsAddr, DispatchAddr, QueueAddr, DispatchId];
+        let opcode = self.choices.pick(&[&queries[..], &addresses].concat());
+        let result = match opcode {
+            LaneId | WaveSize => self.op(opcode, Type::I32, &[]),
+            ArgumentsAddr if self.func().attributes.kind != FunctionKind::Kernel => return,
+            // The seed, a count of workgroups, and the size of the grid.
+            ArgumentsAddr | HiddenArgumentsAddr | DispatchAddr => {
+                let offset = if opcode == ArgumentsAddr { 8 } else { 4 * axis as i32 };
+                let offset = offset + if opcode == DispatchAddr { 12 } else { 0 };
+                let base = self.op(opcode, Type::PTR_CONSTANT, &[]);
+                self.with(Load, Type::I32, Access { offset, ..Access::of(Type::I32) }, &[base])
+            }
+            QueueAddr | DispatchId => {
+                let ty = if opcode == QueueAddr { Type::PTR_CONSTANT } else { Type::I64 };
+                let varying = self.op(opcode, ty, &[]);
+                let bits = self.bitcast(Type::I64, varying);
+                return self.observe(bits);
+            }
+            _ => self.with(opcode, Type::I32, axis, &[]),
         };
         self.offer(result);
     }

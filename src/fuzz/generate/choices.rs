@@ -2,6 +2,7 @@
 
 use arbitrary::Unstructured;
 
+use super::Statement;
 use super::memory::ROW;
 use crate::Target;
 use crate::fuzz::Program;
@@ -31,44 +32,59 @@ impl Choices<'_, '_> {
         self.between(0, u32::MAX)
     }
 
-    /// A program with nothing but its target and launch.
-    pub(super) fn launch(&mut self, targets: &[Target]) -> Program {
-        let target = self.pick(targets);
-        let wide = target.with_wave_size(64).ok().filter(|_| self.percent(35));
-        let shapes = [
-            [4, 1, 1],
-            [1, 1, 1],
-            [7, 1, 1],
-            [3, 2, 2],
-            [20, 1, 1],
-            [37, 1, 1],
-            [64, 1, 1],
-            [9, 8, 1],
-        ];
-        let mut program = Program::new(wide.unwrap_or(target));
-        (program.workgroup, program.groups) = (self.pick(&shapes), self.pick(&[1, 1, 1, 2]));
-        program.output_bytes = program.threads() * ROW;
+    /// One of the options, each as often as its weight says.
+    pub(super) fn weighted<T: Copy>(&mut self, options: &[(T, u32)]) -> T {
+        let mut left = self.between(0, options.iter().map(|option| option.1).sum::<u32>() - 1);
+        let mut reaches = |weight| left.checked_sub(weight).map(|rest| left = rest).is_none();
+        options.iter().find(|option| reaches(option.1)).unwrap_or(&options[0]).0
+    }
+
+    /// A program with nothing but its target, its launch and its budgets.
+    pub(super) fn launch(&mut self, target: Target, statements: &[Statement]) -> Program {
+        let has = |statement| statements.contains(&statement);
+        // Time goes with the number of work-items, and few statements need many.
+        let wide = if has(Statement::Wave) || has(Statement::Exchange) { 16 } else { 1 };
+        let mut program = Program::new(target);
+        program.workgroup = self.weighted(&[
+            ([4, 1, 1], 12),
+            ([1, 1, 1], 2),
+            ([7, 1, 1], 12),
+            ([3, 2, 2], 4),
+            ([20, 1, 1], 2),
+            ([37, 1, 1], 1 + wide),
+            ([64, 1, 1], wide),
+            ([9, 8, 1], wide),
+        ]);
+        program.groups = self.weighted(&[(1, 7), (2, 1)]);
         program.seed = self.word();
-        program.max_vgprs = self.pick(&[None, None, None, Some(64), Some(48), Some(40)]);
-        program.max_sgprs = self.pick(&[None, None, None, Some(64), Some(48)]);
+        if has(Statement::Matrix) {
+            program.workgroup = [target.wave_size(), 1, 1];
+        } else if self.percent(if has(Statement::Crowd) { 90 } else { 35 }) {
+            let least = if has(Statement::Call) { [40, 48] } else { [24, 32] };
+            let [vgprs, sgprs] = least.map(|least| self.pick(&[least, least, least + 16, 0]));
+            (program.max_vgprs, program.max_sgprs) =
+                ((vgprs > 0).then_some(vgprs), (sgprs > 0).then_some(sgprs));
+        }
+        program.output_bytes = program.threads() * ROW;
         program
     }
 
     pub(super) fn int_lane(&mut self) -> Type {
         let odd = self.between(2, 127);
-        let widths = [32, 32, 32, 32, 32, 32, 32, 64, 64, 64, 16, 16, 8, 1, 128, odd];
-        Type::int(self.pick(&widths)).unwrap_or(Type::I32)
+        let widths = [(32, 16), (64, 6), (16, 5), (8, 3), (1, 2), (128, 1), (odd, 1)];
+        Type::int(self.weighted(&widths)).unwrap_or(Type::I32)
     }
 
     /// A scalar or vector of integers or floats.
     pub(super) fn any_type(&mut self) -> Type {
         let lane = if self.percent(35) { self.pick(&FLOATS) } else { self.int_lane() };
-        if self.percent(20) { self.vector_of(lane) } else { lane }
+        if self.percent(15) { self.vector_of(lane) } else { lane }
     }
 
     /// A vector of at most 256 bits.
     pub(super) fn vector_of(&mut self, lane: Type) -> Type {
-        let lanes = self.pick(&[2, 2, 2, 3, 4, 4, 5, 8, 16]).min(256 / lane.lane_bits());
+        let lanes =
+            self.pick(&[2, 2, 2, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5, 8, 16]).min(256 / lane.lane_bits());
         lane.by(lanes).unwrap_or(lane)
     }
 

@@ -1,6 +1,6 @@
 //! Branches, loops and calls.
 
-use super::{Frame, Generator};
+use super::{Frame, Generator, Shared};
 use crate::ir::{
     Attributes, Block, Edge, FuncRef, FunctionKind, IntCC, Opcode, Parameter, Type, Value,
 };
@@ -64,7 +64,7 @@ impl Generator<'_, '_> {
         for (index, &param) in params.iter().enumerate().take(self.frame.variables.len()) {
             self.frame.variables[index] = self.offer(param);
         }
-        params[params.len() - 1]
+        params.last().copied().unwrap_or(self.frame.seed)
     }
 
     /// Fills a block with statements whose values stay inside, and lets `end` make its edges.
@@ -187,6 +187,9 @@ impl Generator<'_, '_> {
 
     /// Some lanes leave a loop, go on to its next round, or return.
     pub(super) fn leave_early(&mut self) {
+        if self.choices.percent(8) {
+            return self.dead_end();
+        }
         let loops = &self.frame.loops;
         let first = loops.iter().rposition(|exits| exits.converged).map_or(0, |at| at + 1);
         let reach = self.choices.pick(&[1, 1, 1, 2, 3, 9]);
@@ -217,6 +220,16 @@ impl Generator<'_, '_> {
             self.frame.structured = structured;
         }
         self.frame.block = onward.target;
+    }
+
+    /// A way out that no lane takes.
+    fn dead_end(&mut self) {
+        let (condition, edges) = (self.never(), [self.plain_edge(), self.plain_edge()]);
+        self.terminate(Brif, &[condition], &edges);
+        self.frame.block = edges[0].target;
+        let end = self.choices.pick(&[Trap, Unreachable]);
+        self.terminate(end, &[], &[]);
+        self.frame.block = edges[1].target;
     }
 
     /// Blocks that jump among themselves at random until their fuel runs out.
@@ -263,7 +276,7 @@ impl Generator<'_, '_> {
         self.begin(Attributes { no_inline, ..self.attributes }, false);
         let row = self.parameter(Type::PTR_WORKGROUP, Parameter::default());
         let fuel = self.parameter(Type::I32, Parameter::default());
-        self.make_rows(row);
+        self.frame.shared.push((Shared::Row(Type::PTR_WORKGROUP), row));
         for &ty in parameters {
             let parameter = self.parameter(ty, Parameter::default());
             self.offer(parameter);
@@ -317,7 +330,7 @@ impl Generator<'_, '_> {
     fn invoke(&mut self, callee: FuncRef, address: Option<Value>, fuel: Value) {
         let (parameters, results) = self.signature(callee);
         let mut operands: Values = address.into_iter().collect();
-        operands.extend([self.frame.output, self.frame.seed, self.frame.rows[1], fuel]);
+        operands.extend([self.frame.output, self.frame.seed, self.row(Type::PTR_WORKGROUP), fuel]);
         operands.extend(parameters.into_iter().map(|ty| self.operand(ty)));
         let call = match address {
             Some(_) => self.op(CallIndirect, Type::VOID, &operands),

@@ -1,9 +1,8 @@
 //! Statements that touch memory. Each work-item owns a row of bytes in each address space.
 
-use super::Generator;
-use crate::descriptor::BufferDescriptor;
+use super::{Generator, Shared};
 use crate::ir::{
-    Access, AddressSpace, BufferAccess, Combine, GlobalData, IntCC, Opcode, Ordering, Scope,
+    Access, AddressSpace, Combine, Flags, GlobalData, IntCC, Literal, Opcode, Ordering, Scope,
     SlotData, Type, Value,
 };
 use crate::legalize::emit::Emit;
@@ -14,12 +13,12 @@ use Opcode::*;
 pub(super) const ROW: u32 = 64;
 const ROW_ALIGN: u8 = 4;
 
-const SPACES: [Type; 4] =
+pub(super) const SPACES: [Type; 4] =
     [Type::PTR_GLOBAL, Type::PTR_WORKGROUP, Type::PTR_PRIVATE, Type::PTR_GENERIC];
 
 impl Generator<'_, '_> {
     pub(super) fn pointer_type(&mut self) -> Type {
-        self.choices.pick(&SPACES)
+        self.choices.pick(&self.spaces)
     }
 
     fn clear_row(&mut self, row: Value) {
@@ -32,51 +31,98 @@ impl Generator<'_, '_> {
     }
 
     fn workgroup_array(&mut self, stride: u32) -> Value {
+        let (bytes, most) =
+            (stride * self.program.workgroup_items(), self.program.target.lds_size());
+        let dynamic = self.program.dynamic_bytes == 0 && self.choices.percent(10);
+        let spare = self.choices.weighted(&[(0, 124), (most / 4, 3), (most, 1)]);
         let globals = &mut self.program.module.globals;
         let array = globals.push(GlobalData {
             name: format!("shared{}", globals.len()),
             space: AddressSpace::Workgroup,
-            bytes: (stride * self.program.workgroup.iter().product::<u32>()).into(),
+            bytes: if dynamic { 0 } else { (bytes + spare).into() },
             align: ROW_ALIGN,
+            dynamic,
             ..GlobalData::default()
         });
-        self.with(GlobalAddr, Type::PTR_WORKGROUP, array, &[])
+        let array = self.address_of(array);
+        if dynamic {
+            self.program.dynamic_bytes = bytes;
+        } else if spare > 0 {
+            let spare = self.constant(Type::I32, spare.into());
+            return self.binary(PtrAdd, array, spare);
+        }
+        array
     }
 
-    pub(super) fn workgroup_row(&mut self) -> Value {
-        let rows = self.workgroup_array(ROW);
-        let row = self.element(rows, self.frame.local, ROW);
-        self.clear_row(row);
-        row
-    }
-
-    pub(super) fn make_rows(&mut self, workgroup_row: Value) {
-        let global = self.element(self.frame.output, self.frame.thread, ROW);
-        let slot = self.func_mut().stack_slots.push(SlotData { bytes: ROW, align: ROW_ALIGN });
-        let private = self.with(StackAddr, Type::PTR_PRIVATE, slot, &[]);
-        self.clear_row(private);
-        self.frame.rows = [global, workgroup_row, private];
+    /// The work-item's row in the space that a pointer of this type points to.
+    pub(super) fn row(&mut self, ty: Type) -> Value {
+        self.shared(Shared::Row(ty), |this| {
+            if ty == Type::PTR_GLOBAL {
+                return this.element(this.frame.output, this.frame.thread, ROW);
+            }
+            let row = if ty == Type::PTR_WORKGROUP {
+                let rows = this.workgroup_array(ROW);
+                this.element(rows, this.frame.local, ROW)
+            } else {
+                let slot = SlotData { bytes: ROW, align: ROW_ALIGN };
+                let slot = this.func_mut().stack_slots.push(slot);
+                this.with(StackAddr, ty, slot, &[])
+            };
+            this.clear_row(row);
+            row
+        })
     }
 
     /// The start of a row.
     pub(super) fn row_pointer(&mut self, ty: Type) -> Value {
-        let [global, workgroup, private] = self.frame.rows;
-        let own = [global, workgroup, private].into_iter().find(|&row| self.ty(row) == ty);
-        let mut generic = |this: &mut Self, rows: &[Value]| {
-            let row = this.choices.pick(rows);
+        let generic = |this: &mut Self, spaces: &[Type]| {
+            let space = this.choices.pick(spaces);
+            let row = this.row(space);
             this.op(SpaceCast, Type::PTR_GENERIC, &[row])
         };
-        match own {
-            Some(row) if self.choices.percent(15) => {
-                let there = generic(self, &[row]);
-                self.op(SpaceCast, ty, &[there])
-            }
-            Some(row) => row,
-            None => {
-                let [x, y] = [(); 2].map(|()| generic(self, &[global, workgroup, private]));
-                let condition = self.operand(Type::I1);
-                self.select(condition, x, y)
-            }
+        if ty == Type::PTR_GENERIC {
+            let [x, y] = [(); 2].map(|()| generic(self, &SPACES[..3]));
+            let condition = self.operand(Type::I1);
+            self.select(condition, x, y)
+        } else if self.choices.percent(20) {
+            let [x, y] = [(); 2].map(|()| generic(self, &[ty]));
+            let condition = self.operand(Type::I1);
+            let there = self.select(condition, x, y);
+            self.op(SpaceCast, ty, &[there])
+        } else if ty == Type::PTR_PRIVATE && self.choices.percent(30) {
+            let first = self.row(ty);
+            self.frame.shared.retain(|(key, _)| *key != Shared::Row(ty));
+            let (second, condition) = (self.row(ty), self.value(Type::I1));
+            self.select(condition, first, second)
+        } else {
+            self.row(ty)
+        }
+    }
+
+    /// Tests on pointers, some of them null.
+    fn pointer_tests(&mut self) {
+        let space = self.choices.pick(&SPACES[1..3]);
+        let [mut pointer, other] = [space, Type::PTR_GENERIC].map(|ty| self.value(ty));
+        let [null, generic_null] =
+            [space, Type::PTR_GENERIC].map(|ty| self.constant(ty, Literal::null(ty).bits));
+        if self.choices.percent(50) {
+            let condition = self.value(Type::I1);
+            pointer = self.select(condition, pointer, null);
+        } else {
+            let offset = self.index(ROW);
+            pointer = self.flagged(PtrAdd, space, 0, &[pointer, offset], Flags::NSW);
+        }
+        let generic = self.op(SpaceCast, Type::PTR_GENERIC, &[pointer]);
+        let tested = self.choices.pick(&[generic, other]);
+        let inside = self.with(IsInSpace, Type::I1, space.space().unwrap_or_default(), &[tested]);
+        let compared = self.choices.pick(&[generic_null, other]);
+        let same = self.compare(IntCC::Eq, generic, compared);
+        let condition = self.value(Type::I1);
+        let mixed = self.select(condition, generic, generic_null);
+        let back = self.op(SpaceCast, space, &[mixed]);
+        let returned = self.compare(IntCC::Ne, back, pointer);
+        for test in [inside, same, returned] {
+            self.offer(test);
         }
     }
 
@@ -90,7 +136,10 @@ impl Generator<'_, '_> {
             (address, room) = (self.element(address, index, alignment), room + 1 - limit);
         }
         let mut offset = (self.choices.between(0, room) * alignment) as i32;
-        if self.choices.percent(25) {
+        if self.choices.percent(10) {
+            let distance = self.constant(ty.as_int(), offset as u64);
+            (address, offset) = (self.flagged(PtrAdd, ty, 0, &[address, distance], Flags::NSW), 0);
+        } else if self.choices.percent(20) {
             let beyond = self.choices.pick(&[0, 0, 16, -16, 2048, 4096, -4096, 1 << 16, -1 << 24]);
             let distance = self.constant(ty.as_int(), (offset + beyond) as u64);
             (address, offset) = (self.binary(PtrAdd, address, distance), -beyond);
@@ -107,38 +156,57 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn access(&mut self) {
+        if self.spaces.contains(&Type::PTR_GENERIC) && self.choices.percent(10) {
+            return self.pointer_tests();
+        }
         let loads = self.choices.percent(50);
         let ty = self.type_where(|ty| loads || ty.bits().is_multiple_of(8), Type::I32);
         let natural = 1 << Access::of(ty).align;
         let alignment = self.choices.pick(&[natural, natural, natural, natural, 1, 2, 4, 16]);
-        let (address, mut access) = self.place(ty.bytes(), alignment);
-        if ty.bits() == 8 * alignment
-            && !ty.is_vector()
-            && alignment <= 8
-            && self.choices.percent(10)
-        {
+        // Neighbours may be merged.
+        let count = self.choices.pick(&[1, 1, 1, 2, 4]).min(ROW / ty.bytes());
+        let (address, mut access) = self.place(count * ty.bytes(), alignment);
+        let is_aligned = ty.bits() == 8 * alignment && !ty.is_vector() && alignment <= 8;
+        if is_aligned && self.choices.percent(10) {
             let strong = if loads { Ordering::Acquire } else { Ordering::Release };
             access = self.order(access, &[Ordering::Relaxed, strong, Ordering::SeqCst]);
         }
-        if self.ty(address) == Type::PTR_GENERIC && self.choices.percent(15) {
-            let (space, row) = (self.choices.pick(&SPACES[1..3]), self.value(Type::PTR_GENERIC));
-            let other = self.value(Type::PTR_GENERIC);
-            let inside = self.with(IsInSpace, Type::I1, space.space().unwrap_or_default(), &[row]);
-            let same = self.compare(IntCC::Eq, row, other);
-            [inside, same].map(|test| self.offer(test));
-        } else if loads {
-            let loaded = self.with(Load, ty, access, &[address]);
-            self.offer_bits(loaded);
-        } else {
-            let value = self.operand(ty);
-            let value = self.shown(value);
-            let store = self.with(Store, Type::VOID, access, &[value, address]);
-            self.optional(store);
+        for _ in 0..count {
+            if loads {
+                let loaded = self.with(Load, ty, access, &[address]);
+                self.offer_loaded(loaded);
+            } else {
+                let value = self.stored_value(ty);
+                let store = self.with(Store, Type::VOID, access, &[value, address]);
+                self.optional(store);
+            }
+            access.offset += ty.bytes() as i32;
+            access.align = access.align.min(ty.bytes().trailing_zeros() as u8);
         }
     }
 
+    /// Offers what a load gave, often with the extension that a load can do itself.
+    pub(super) fn offer_loaded(&mut self, mut loaded: Value) {
+        if matches!(self.ty(loaded), Type::I8 | Type::I16) && self.choices.percent(50) {
+            let extension = self.choices.pick(&[Uextend, Sextend]);
+            loaded = self.op(extension, Type::I32, &[loaded]);
+        }
+        self.offer_bits(loaded);
+    }
+
+    /// A value to store, often from the high half of a register.
+    pub(super) fn stored_value(&mut self, ty: Type) -> Value {
+        if matches!(ty, Type::I8 | Type::I16) && self.choices.percent(30) {
+            let word = self.value(Type::I32);
+            let high = self.binary_constant(Ushr, word, 16);
+            return self.resize(ty, high);
+        }
+        let value = self.operand(ty);
+        self.shown(value)
+    }
+
     /// A type and an operation for an atomic update, with its operand.
-    fn update(&mut self, least_bits: u32) -> (Combine, Value) {
+    pub(super) fn update(&mut self, least_bits: u32) -> (Combine, Value) {
         let fits = |ty: Type| {
             let sized = ty.bits().is_power_of_two() && (least_bits..=64).contains(&ty.bits());
             sized && (ty.is_float() || !ty.is_vector())
@@ -208,90 +276,6 @@ impl Generator<'_, '_> {
         self.optional(inst);
     }
 
-    /// A descriptor for memory at an address, which its first two words hold.
-    fn buffer(&mut self, base: Value, descriptor: BufferDescriptor) -> Value {
-        let words = descriptor.encode(self.program.target.generation());
-        let [_, stride, records, flags] = words.map(|word| self.constant(Type::I32, word.into()));
-        let halves = self.bitcast(Type::I32X2, base);
-        let (low, high) = (self.lane(halves, 0), self.lane(halves, 1));
-        let high = self.binary(Bor, high, stride);
-        self.vector(&[low, high, records, flags])
-    }
-
-    /// Reaches the global row through a buffer, or misses the buffer altogether.
-    pub(super) fn buffer_access(&mut self) {
-        let (op, update) = self.update(32);
-        let opcode = self.choices.pick(&[
-            BufferLoad,
-            BufferLoad,
-            BufferStore,
-            BufferStore,
-            BufferRmw,
-            BufferCas,
-        ]);
-        let moved = |ty: Type| {
-            let lanes = ty.lane_bits() >= 8 && ty.lane_bits().is_power_of_two();
-            lanes && matches!(ty.bits(), 8 | 16 | 32 | 64 | 96 | 128)
-        };
-        let ty = match opcode {
-            BufferRmw => self.ty(update),
-            BufferCas => self.choices.pick(&[Type::I32, Type::I64]),
-            _ => self.type_where(moved, Type::I32),
-        };
-        let size = ty.bytes().next_power_of_two();
-        let (slot, zero) = (self.index(ROW / 2 / size), self.constant(Type::I32, 0));
-        let (mut index, mut offset) = (zero, self.scaled_sum(zero, slot, size));
-        let (output, thread, threads) =
-            (self.frame.output, self.frame.thread, self.program.threads());
-        let structured =
-            BufferDescriptor::structured(0, ROW, threads).ok().filter(|_| self.choices.percent(25));
-        let buffer = if let Some(descriptor) = structured {
-            index = thread;
-            self.buffer(output, descriptor)
-        } else if self.choices.percent(15) {
-            self.buffer(self.frame.rows[0], BufferDescriptor::raw(0, ROW))
-        } else {
-            offset = self.scaled_sum(offset, thread, ROW);
-            self.buffer(output, BufferDescriptor::raw(0, ROW * threads))
-        };
-        if self.choices.percent(40) {
-            let (misses, far) = (self.value(Type::I1), self.constant(Type::I32, 1 << 31));
-            let checked = if structured.is_some() { &mut index } else { &mut offset };
-            *checked = self.select(misses, far, *checked);
-        }
-        let half = self.index(2);
-        let scalar_offset =
-            if self.choices.percent(30) { self.scaled_sum(zero, half, ROW / 2) } else { zero };
-        let mut operands = vec![buffer, index, offset, scalar_offset];
-        let mut access = BufferAccess { indexed: structured.is_some(), ..BufferAccess::default() };
-        match opcode {
-            BufferLoad => {}
-            BufferRmw => {
-                if ty.is_float() {
-                    let start = [&operands[..], &[self.tame(ty)]].concat();
-                    self.with(BufferStore, Type::VOID, access, &start);
-                }
-                access.op = op;
-                operands.push(update);
-            }
-            BufferCas => operands.extend([self.operand(ty), self.operand(ty)]),
-            _ => {
-                let value = self.operand(ty);
-                operands.push(self.shown(value));
-            }
-        }
-        let inst = self.with(
-            opcode,
-            if opcode == BufferStore { Type::VOID } else { ty },
-            access,
-            &operands,
-        );
-        self.optional(inst);
-        if opcode != BufferStore {
-            self.offer_bits(inst);
-        }
-    }
-
     fn synchronise(&mut self) {
         let fence = |order| Access { order, scope: Scope::Workgroup, ..Access::default() };
         self.with(Fence, Type::VOID, fence(Ordering::Release), &[]);
@@ -328,13 +312,18 @@ impl Generator<'_, '_> {
             Sleep,
             Clock,
             Prefetch,
+            BufferPrefetch,
             ScheduleBarrier,
         ]) {
             Fence => {
                 let access = self.order(Access::default(), &Ordering::ALL[2..]);
                 self.with(Fence, Type::VOID, access, &[])
             }
-            Clock => self.op(Clock, Type::I64, &[]),
+            Clock => {
+                let time = self.op(Clock, Type::I64, &[]);
+                return self.observe(time);
+            }
+            BufferPrefetch => self.buffer_prefetch(number),
             Prefetch => {
                 let lines = self.constant(Type::I32, number.into());
                 self.op(Prefetch, Type::VOID, &[self.frame.output, lines])

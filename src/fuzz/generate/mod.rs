@@ -7,18 +7,22 @@
 mod arithmetic;
 mod choices;
 mod control;
+mod instance;
+mod matrix;
 mod memory;
+mod pattern;
+mod resources;
 mod values;
 mod wave;
 
 use arbitrary::Unstructured;
 
-use super::Program;
-use crate::Target;
+use super::{Bias, Program};
 use crate::ir::{
     Attributes, Axis, Block, Flags, FuncRef, Function, FunctionKind, Global, Opcode, Parameter,
-    Type, Value,
+    Traits, Type, Value,
 };
+use crate::isa::Op;
 use crate::legalize::emit::{Emit, Values};
 use choices::Choices;
 
@@ -26,6 +30,8 @@ use choices::Choices;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Statement {
     Operation,
+    Rule,
+    Crowd,
     Chain,
     Lanes,
     Grid,
@@ -33,9 +39,12 @@ enum Statement {
     Atomic,
     Bulk,
     Buffer,
+    Formatted,
+    Image,
     Exchange,
     Wave,
     Product,
+    Matrix,
     Hint,
     Choice,
     Switch,
@@ -46,32 +55,90 @@ enum Statement {
 }
 
 /// Each statement, how often it is picked, and in how many programs of 100.
-const STATEMENTS: [(Statement, usize, u32); 18] = [
-    (Statement::Operation, 24, 100),
-    (Statement::Chain, 8, 50),
-    (Statement::Lanes, 5, 40),
-    (Statement::Grid, 1, 30),
-    (Statement::Access, 8, 45),
-    (Statement::Atomic, 3, 20),
-    (Statement::Bulk, 2, 12),
-    (Statement::Buffer, 4, 15),
-    (Statement::Exchange, 2, 15),
-    (Statement::Wave, 5, 25),
-    (Statement::Product, 2, 10),
-    (Statement::Hint, 1, 10),
-    (Statement::Choice, 4, 55),
-    (Statement::Switch, 1, 20),
-    (Statement::Loop, 3, 45),
-    (Statement::Leave, 3, 35),
-    (Statement::Tangle, 1, 12),
-    (Statement::Call, 2, 15),
+const STATEMENTS: [(Statement, usize, u32); 23] = [
+    (Statement::Operation, 12, 100),
+    (Statement::Rule, 12, 45),
+    (Statement::Crowd, 2, 6),
+    (Statement::Chain, 6, 15),
+    (Statement::Lanes, 5, 15),
+    (Statement::Grid, 2, 8),
+    (Statement::Access, 10, 25),
+    (Statement::Atomic, 4, 10),
+    (Statement::Bulk, 2, 4),
+    (Statement::Buffer, 5, 6),
+    (Statement::Formatted, 4, 3),
+    (Statement::Image, 3, 2),
+    (Statement::Exchange, 3, 8),
+    (Statement::Wave, 6, 15),
+    (Statement::Product, 3, 5),
+    (Statement::Matrix, 6, 3),
+    (Statement::Hint, 2, 5),
+    (Statement::Choice, 4, 35),
+    (Statement::Switch, 2, 8),
+    (Statement::Loop, 3, 30),
+    (Statement::Leave, 3, 30),
+    (Statement::Tangle, 1, 5),
+    (Statement::Call, 2, 6),
 ];
+
+/// The statements in which paths meet.
+const JOINING: [Statement; 5] =
+    [Statement::Choice, Statement::Switch, Statement::Loop, Statement::Tangle, Statement::Call];
+
+/// How many statements a program has, and how many programs of 64 have so many.
+const SIZES: [(u32, u32); 6] = [(3, 14), (6, 22), (10, 16), (20, 8), (40, 3), (100, 1)];
+
+impl Statement {
+    /// The statement that makes an instruction which does more than compute.
+    fn making(opcode: Opcode) -> Option<Self> {
+        use Opcode::*;
+        Some(match opcode {
+            Load | Store | PtrAdd | SpaceCast | IsInSpace | StackAddr => Self::Access,
+            AtomicRmw | AtomicCas => Self::Atomic,
+            Memcpy | Memmove | Memset => Self::Bulk,
+            BufferLoad | BufferStore | BufferRmw | BufferCas | ConstantBufferLoad => Self::Buffer,
+            ImageLoad | ImageStore => Self::Image,
+            ExtractLane | InsertLane | ReduceLanes | Vector => Self::Lanes,
+            Barrier => Self::Exchange,
+            Dot => Self::Product,
+            MatrixMultiply => Self::Matrix,
+            Call | CallIndirect | CallResult | FuncAddr | Return => Self::Call,
+            Hold => Self::Loop,
+            Trap | Unreachable => Self::Leave,
+            CountLanesLow | CountLanesHigh => Self::Wave,
+            _ if opcode.is(Traits::WRITES) => Self::Hint,
+            _ if opcode.is(Traits::CONVERGENT) => Self::Wave,
+            _ if opcode.info().operands.is_empty() && !opcode.is(Traits::MANUAL) => Self::Grid,
+            _ => return None,
+        })
+    }
+}
 
 /// A value that later statements may use.
 #[derive(Clone, Copy)]
 struct Entry {
     value: Value,
     used: bool,
+}
+
+/// A value that a function computes once, when a statement first needs it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shared {
+    /// The work-item's own memory, by the type of its address.
+    Row(Type),
+    /// The work-item's element of an array at the start of the output, by its size.
+    Output(u32),
+    Table(Global, Reader),
+    Position(Reader),
+}
+
+/// Which lanes read the same element of a table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    Wave,
+    Lane,
+    /// Those in one column of each row of 16 lanes.
+    Column,
 }
 
 /// The state of the function that is being built.
@@ -87,8 +154,12 @@ struct Frame {
     /// The work-item's number in its workgroup, and in the dispatch.
     local: Value,
     thread: Value,
-    /// The work-item's own global, workgroup and private memory.
-    rows: [Value; 3],
+    /// The last instruction of the prologue, which holds what any statement may need.
+    prologue: Value,
+    /// Whether new instructions go there.
+    in_prologue: bool,
+    /// What the prologue has computed.
+    shared: Vec<(Shared, Value)>,
     loops: Vec<control::Exits>,
     depth: u32,
     /// The whole workgroup gets here together.
@@ -110,7 +181,16 @@ struct Generator<'a, 'u> {
     /// The types and opcodes that this program favours.
     palette: Vec<Type>,
     opcodes: Vec<Opcode>,
+    /// The rule that it aims at.
+    aim: Option<usize>,
+    /// How many of 100 new values are the same in every lane.
+    uniformity: u32,
+    /// The kinds of pointer that it uses.
+    spaces: Vec<Type>,
+    /// Whether it still needs a stretch of code that a short branch cannot cross.
+    sprawls: bool,
     tables: Vec<(Type, Global)>,
+    image: Option<crate::descriptor::ImageDescriptor>,
     callees: Vec<FuncRef>,
     /// Statements still to make.
     budget: u32,
@@ -131,10 +211,17 @@ impl Emit for Generator<'_, '_> {
     }
 
     fn flagged(&mut self, op: Opcode, ty: Type, bits: u64, of: &[Value], flags: Flags) -> Value {
-        let (block, func) = (self.frame.block, self.func_mut());
+        let (frame, func) = (&mut self.frame, &mut self.program.module.functions);
+        let func = &mut func[frame.id];
         let inst = func.make(op, ty, bits, of);
         func[inst].flags = flags;
-        func.append(block, inst);
+        if !frame.in_prologue {
+            func.append(frame.block, inst);
+        } else if let Some(next) = func.next_inst(std::mem::replace(&mut frame.prologue, inst)) {
+            func.insert_before(next, inst);
+        } else {
+            func.append(func.entry(), inst);
+        }
         inst
     }
 }
@@ -152,7 +239,9 @@ impl Frame {
             seed: first,
             local: first,
             thread: first,
-            rows: [first; 3],
+            prologue: first,
+            in_prologue: false,
+            shared: Vec::new(),
             loops: Vec::new(),
             depth: 0,
             converged: false,
@@ -163,10 +252,32 @@ impl Frame {
     }
 }
 
-/// Makes a program from any bytes. It favours the opcodes in `focus`, if there are any.
-pub fn generate(bytes: &mut Unstructured<'_>, targets: &[Target], focus: &[Opcode]) -> Program {
+/// Makes a program from any bytes.
+pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
     let mut choices = Choices(bytes);
-    let mut program = choices.launch(targets);
+    let target = bias.target;
+    let aim = bias.rule;
+    let mut focus = bias.opcodes.to_vec();
+    if let Some(rule) = aim {
+        let pattern = pattern::leading_to(rule, &mut choices);
+        focus.extend(pattern.parts().into_iter().filter_map(pattern::Pattern::opcode));
+    }
+    let mut wanted: Vec<_> = focus.iter().copied().filter_map(Statement::making).collect();
+    wanted.extend(aim.map(|_| Statement::Rule));
+    let sprawls = choices.between(0, 2999) == 2999;
+    wanted.extend([Statement::Loop, Statement::Crowd].into_iter().filter(|_| sprawls));
+
+    let mut statements = Vec::new();
+    for (statement, weight, percent) in STATEMENTS {
+        let used = choices.percent(percent) || wanted.contains(&statement);
+        let possible = match statement {
+            Statement::Matrix => !matrix::instructions(&target).is_empty(),
+            Statement::Image => Op::ImageLoad.exists_on(&target),
+            _ => true,
+        };
+        statements.extend(std::iter::repeat_n(statement, weight * usize::from(used && possible)));
+    }
+    let mut program = choices.launch(target, &statements);
     let kernel = program.module.declare_function(Program::KERNEL, FunctionKind::Kernel);
     let flushes = choices.percent(8);
     let attributes = Attributes {
@@ -174,22 +285,22 @@ pub fn generate(bytes: &mut Unstructured<'_>, targets: &[Target], focus: &[Opcod
         flush_f64_denormals: flushes && choices.percent(50),
         ..Attributes::default()
     };
-    let mut statements = Vec::new();
-    for (statement, weight, percent) in STATEMENTS {
-        let used = percent == 100 || choices.percent(percent);
-        statements.extend(std::iter::repeat_n(statement, weight * usize::from(used)));
-    }
     let mut generator = Generator {
         palette: (0..choices.between(1, 4)).map(|_| choices.any_type()).collect(),
-        opcodes: arithmetic::favourites(&mut choices, focus),
-        budget: choices.pick(&[4, 8, 16, 16, 32, 32, 64, 128]),
+        opcodes: arithmetic::favourites(&mut choices, &focus),
+        budget: choices.weighted(&SIZES) + 10 * u32::from(sprawls),
+        uniformity: choices.pick(&[30, 30, 5, 60, 95]),
+        spaces: (0..choices.between(1, 4)).map(|_| choices.pick(&memory::SPACES)).collect(),
+        frame: Frame::new(kernel),
+        tables: Vec::new(),
+        image: None,
+        callees: Vec::new(),
+        aim,
+        sprawls,
         choices,
         program,
-        frame: Frame::new(kernel),
         attributes,
         statements,
-        tables: Vec::new(),
-        callees: Vec::new(),
     };
     generator.kernel();
     generator.program
@@ -226,6 +337,18 @@ impl Generator<'_, '_> {
             let group = self.with(Opcode::WorkgroupId, Type::I32, Axis::X, &[]);
             self.frame.thread = self.scaled_sum(local, group, width * height * depth);
         }
+        self.frame.prologue = self.frame.thread;
+    }
+
+    fn shared(&mut self, key: Shared, make: impl FnOnce(&mut Self) -> Value) -> Value {
+        if let Some(&(_, value)) = self.frame.shared.iter().find(|(known, _)| *known == key) {
+            return value;
+        }
+        let was_in_prologue = std::mem::replace(&mut self.frame.in_prologue, true);
+        let value = make(self);
+        self.frame.in_prologue = was_in_prologue;
+        self.frame.shared.push((key, value));
+        value
     }
 
     /// `base + index * scale`.
@@ -236,15 +359,15 @@ impl Generator<'_, '_> {
 
     fn kernel(&mut self) {
         let mut attributes = Attributes { kind: FunctionKind::Kernel, ..self.attributes };
-        if self.choices.percent(50) {
+        if self.choices.percent(50) || self.statements.contains(&Statement::Matrix) {
             attributes.workgroup_size = Some(self.program.workgroup);
         } else if self.choices.percent(80) {
             attributes.max_workgroup_size = Some(self.program.workgroup_items().max(64));
         }
-        let no_alias = !self.statements.contains(&Statement::Buffer) && self.choices.percent(50);
+        let described = [Statement::Buffer, Statement::Formatted, Statement::Image];
+        let no_alias = !described.iter().any(|it| self.statements.contains(it));
+        let no_alias = no_alias && self.choices.percent(50);
         self.begin(attributes, no_alias);
-        let workgroup_row = self.workgroup_row();
-        self.make_rows(workgroup_row);
         for _ in 0..self.choices.between(0, 3) {
             let ty = self.choices.pick(&choices::ARGUMENT_TYPES);
             let bits = self.choices.edge_value(ty);
@@ -258,8 +381,11 @@ impl Generator<'_, '_> {
 
     /// Fills the frame's function with up to so many statements.
     fn body(&mut self, count: u32) {
-        for _ in 0..self.choices.between(1, 4) {
-            let ty = if self.choices.percent(15) { self.pointer_type() } else { self.usual_type() };
+        let has = |statement| self.statements.contains(&statement);
+        let (joins, accesses) = (JOINING.into_iter().any(has), has(Statement::Access));
+        for _ in 0..self.choices.between(1, 4) * u32::from(joins) {
+            let is_pointer = accesses && self.choices.percent(25);
+            let ty = if is_pointer { self.pointer_type() } else { self.usual_type() };
             let value = self.value(ty);
             self.frame.variables.push(value);
         }
@@ -274,6 +400,12 @@ impl Generator<'_, '_> {
             self.budget = budget;
             let nests = self.frame.depth < 5;
             match self.choices.pick(&self.statements) {
+                _ if self.sprawls && self.frame.depth > 0 => self.sprawl(),
+                Statement::Rule => self.rule_instance(),
+                Statement::Crowd => self.crowd(),
+                Statement::Formatted => self.formatted_access(),
+                Statement::Image => self.image_access(),
+                Statement::Matrix if self.frame.converged => self.matrix_product(),
                 Statement::Chain => self.float_chain(),
                 Statement::Lanes => self.lane_operation(),
                 Statement::Grid => self.grid_query(),

@@ -1,12 +1,16 @@
 //! The pool of values, and the guards that make what is done with them deterministic.
 
 use super::choices::FLOATS;
-use super::{Entry, Generator};
-use crate::ir::{Access, AddressSpace, FloatCC, GlobalData, IntCC, Opcode, Type, Value, eval};
+use super::{Entry, Frame, Generator, Reader, Shared};
+use crate::ir::{
+    Access, AddressSpace, FloatCC, Global, GlobalData, IntCC, Opcode, Type, Value, eval,
+};
 use crate::legalize::emit::{Emit, Values};
 
-/// The positions in a table at which a load may start.
-const TABLE_STARTS: u32 = 16;
+/// The most positions in a table that the lanes of one load read. A prime sets rows of lanes apart.
+const POSITIONS: u32 = 13;
+/// The distances from those at which a load may start.
+const STARTS: u32 = 6;
 
 impl Generator<'_, '_> {
     pub(super) fn usual_type(&mut self) -> Type {
@@ -76,7 +80,7 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn literal(&mut self, ty: Type) -> Value {
-        let mut lane = |this: &mut Self| {
+        let lane = |this: &mut Self| {
             let mut bits = this.choices.edge_value(ty.lane());
             if ty.is_float() && this.attributes.flush_f32_denormals {
                 bits *= u128::from(eval::to_f64(ty.lane(), bits).abs() > 0.001);
@@ -92,8 +96,8 @@ impl Generator<'_, '_> {
     /// A number from 0 up to a power of two, which is not included.
     pub(super) fn index(&mut self, limit: u32) -> Value {
         let any = match self.choices.between(0, 5) {
-            0 => self.frame.thread,
-            1 => self.frame.seed,
+            0 | 1 if self.choices.percent(self.uniformity) => self.frame.seed,
+            0 | 1 => self.frame.thread,
             2 => {
                 let index = self.choices.between(0, limit - 1);
                 return self.constant(Type::I32, index.into());
@@ -119,48 +123,125 @@ impl Generator<'_, '_> {
                 let lanes: Values = (0..ty.lanes()).map(|_| self.operand(ty.lane())).collect();
                 self.vector(&lanes)
             }
-            _ => self.table_load(ty),
+            _ => self.unknown(ty),
         };
         self.offer(value)
     }
 
     fn condition(&mut self) -> Value {
+        if self.choices.percent(10) {
+            return self.never();
+        }
         let (x, y) = (self.index(8), self.index(8));
         let condition = self.choices.pick(&IntCC::ALL);
         self.compare(condition, x, y)
     }
 
+    /// A condition that holds in no lane, though the compiler cannot tell.
+    pub(super) fn never(&mut self) -> Value {
+        let Frame { mut seed, thread, .. } = self.frame;
+        if !self.choices.percent(self.uniformity) {
+            seed = self.binary(Opcode::Bxor, seed, thread);
+        }
+        self.compare_constant(IntCC::Eq, seed, (!self.program.seed).into())
+    }
+
     /// Edge values that the compiler cannot see: the same in every lane, or not.
-    fn table_load(&mut self, ty: Type) -> Value {
-        let stride = ty.lane().bytes().next_power_of_two();
-        let known = self.tables.iter().find(|(known, _)| *known == ty).map(|&(_, table)| table);
-        let table = known.unwrap_or_else(|| {
-            let mut initializer = Vec::new();
-            for _ in 1..TABLE_STARTS + ty.lanes() {
-                initializer
-                    .extend(&self.choices.edge_value(ty.lane()).to_le_bytes()[..stride as usize]);
-            }
-            let table = self.program.module.globals.push(GlobalData {
-                name: format!("table_{ty}"),
-                space: self.choices.pick(&[AddressSpace::Constant, AddressSpace::Global]),
-                bytes: initializer.len() as u64,
-                align: 4,
-                initializer,
-                ..GlobalData::default()
-            });
-            self.tables.push((ty, table));
-            table
+    pub(super) fn unknown(&mut self, ty: Type) -> Value {
+        let is_uniform = self.choices.percent(self.uniformity);
+        self.table_load(ty, if is_uniform { Reader::Wave } else { Reader::Lane })
+    }
+
+    /// A variable full of edge values.
+    pub(super) fn table(&mut self, ty: Type) -> Global {
+        if let Some(&(_, table)) = self.tables.iter().find(|(known, _)| *known == ty) {
+            return table;
+        }
+        let stride = ty.lane().bytes().next_power_of_two() as usize;
+        let mut initializer = Vec::new();
+        for _ in 2..self.positions() + STARTS + ty.lanes() {
+            initializer.extend(&self.choices.edge_value(ty.lane()).to_le_bytes()[..stride]);
+        }
+        let spaces = [AddressSpace::Constant, AddressSpace::Constant, AddressSpace::Global];
+        let table = self.program.module.globals.push(GlobalData {
+            name: format!("table_{ty}"),
+            space: self.choices.pick(&spaces),
+            bytes: initializer.len() as u64,
+            align: 4,
+            initializer,
+            ..GlobalData::default()
         });
-        let source = if self.choices.percent(35) { self.frame.seed } else { self.frame.thread };
-        let (scale, start) = (self.choices.pick(&[1, 1, 3, 5]), self.choices.between(0, 15));
-        let start = self.constant(Type::I32, start.into());
-        let position = self.scaled_sum(start, source, scale);
-        let position = self.binary_constant(Opcode::Band, position, (TABLE_STARTS - 1).into());
-        let space = self.program.module.globals[table].space;
-        let base = self.with(Opcode::GlobalAddr, Type::ptr(space), table, &[]);
-        let address = self.element(base, position, stride);
-        let access = Access { align: stride.ilog2() as u8, ..Access::default() };
+        self.tables.push((ty, table));
+        table
+    }
+
+    pub(super) fn address_of(&mut self, global: Global) -> Value {
+        let space = self.program.module.globals[global].space;
+        self.with(Opcode::GlobalAddr, Type::ptr(space), global, &[])
+    }
+
+    fn positions(&self) -> u32 {
+        self.program.threads().clamp(4, POSITIONS)
+    }
+
+    fn position(&mut self, reader: Reader) -> Value {
+        let Frame { seed, thread, .. } = self.frame;
+        match reader {
+            Reader::Wave => self.binary_constant(Opcode::Band, seed, 3),
+            Reader::Lane if self.program.threads() <= POSITIONS => thread,
+            Reader::Lane => self.binary_constant(Opcode::Urem, thread, POSITIONS.into()),
+            Reader::Column => {
+                let column = self.binary_constant(Opcode::Band, thread, 15);
+                self.binary_constant(Opcode::Urem, column, POSITIONS.into())
+            }
+        }
+    }
+
+    pub(super) fn table_load(&mut self, ty: Type, reader: Reader) -> Value {
+        let (table, stride) = (self.table(ty), ty.lane().bytes().next_power_of_two());
+        let position = self.shared(Shared::Position(reader), |this| this.position(reader));
+        let address = self.shared(Shared::Table(table, reader), |this| {
+            let base = this.address_of(table);
+            this.element(base, position, stride)
+        });
+        let offset = (self.choices.between(0, STARTS - 1) * stride) as i32;
+        let access = Access { offset, align: stride.ilog2() as u8, ..Access::default() };
         self.with(Opcode::Load, ty, access, &[address])
+    }
+
+    /// More values than a small budget has registers for, all alive across some statements.
+    pub(super) fn crowd(&mut self) {
+        let lanes = self.choices.pick(&[1, 2, 4, 8, 16]);
+        let ty = Type::I32.by(lanes).unwrap_or(Type::I32);
+        let mut values = Vec::new();
+        for _ in 0..self.choices.between(16, 48).div_ceil(lanes) {
+            let (x, y) = (self.unknown(ty), self.value(ty));
+            values.push(if self.choices.percent(50) { x } else { self.binary(Opcode::Iadd, x, y) });
+        }
+        self.op(Opcode::ScheduleBarrier, Type::VOID, &[]);
+        self.statements.retain(|&statement| statement != super::Statement::Crowd);
+        self.budget += 2;
+        self.statements(3);
+        let mix = |sum, x| {
+            let rotation = self.constant(ty, 7);
+            let turned = self.op(Opcode::FunnelRight, ty, &[sum, sum, rotation]);
+            self.binary(Opcode::Bxor, turned, x)
+        };
+        if let Some(sum) = values.into_iter().rev().reduce(mix) {
+            self.offer(sum);
+        }
+    }
+
+    /// Over 128 KB of code.
+    pub(super) fn sprawl(&mut self) {
+        self.sprawls = false;
+        let [mut x, mut y] = [(); 2].map(|()| self.table_load(Type::I128, Reader::Lane));
+        for _ in 0..50 {
+            let divisor = self.binary_constant(Opcode::Bor, y, 1);
+            let rest = self.binary(Opcode::Urem, x, divisor);
+            (x, y) = (self.binary(Opcode::Imul, y, divisor), rest);
+        }
+        self.observe(y);
     }
 
     /// The address of an array's element.
@@ -191,6 +272,10 @@ impl Generator<'_, '_> {
     /// A whole float from -4 to 3, on which short calculations are exact.
     pub(super) fn tame(&mut self, ty: Type) -> Value {
         let integer = self.value(ty.with_lane(Type::I32));
+        self.tame_from(ty, integer)
+    }
+
+    pub(super) fn tame_from(&mut self, ty: Type, integer: Value) -> Value {
         let low = self.binary_constant(Opcode::Band, integer, 7);
         let small = self.binary_constant(Opcode::Isub, low, 4);
         self.op(Opcode::FcvtFromSint, ty, &[small])
@@ -219,7 +304,8 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn observe(&mut self, value: Value) {
+    /// Writes a value to the output. It need not be specified.
+    pub(super) fn observe(&mut self, value: Value) {
         let (mut value, ty) = (self.shown(value), self.ty(value));
         // What a store leaves in the rest of a byte is unspecified.
         if !ty.bits().is_multiple_of(8) {
@@ -228,7 +314,9 @@ impl Generator<'_, '_> {
         }
         let stride = self.ty(value).bytes().next_power_of_two();
         let offset = self.reserve(stride * self.program.threads());
-        let address = self.element(self.frame.output, self.frame.thread, stride);
+        let Frame { output, thread, .. } = self.frame;
+        let address =
+            self.shared(Shared::Output(stride), |this| this.element(output, thread, stride));
         let access = Access { offset, ..Access::of(self.ty(value)) };
         let store = self.with(Opcode::Store, Type::VOID, access, &[value, address]);
         self.optional(store);

@@ -1,7 +1,7 @@
 //! Statements in which lanes work together. None reads a lane that may be inactive.
 
 use super::Generator;
-use crate::ir::{Combine, Element, Flags, IntCC, LaneMove, Opcode, Product, Type, Value, eval};
+use crate::ir::{Combine, Flags, IntCC, LaneMove, Opcode, Type, Value};
 use crate::isa::Op;
 use crate::legalize::emit::Emit;
 use crate::target::{Features, Generation};
@@ -9,7 +9,7 @@ use crate::target::{Features, Generation};
 use Opcode::*;
 
 impl Generator<'_, '_> {
-    fn has(&self, op: Op) -> bool {
+    pub(super) fn has(&self, op: Op) -> bool {
         op.exists_on(&self.program.target)
     }
 
@@ -102,7 +102,11 @@ impl Generator<'_, '_> {
                 let (lane, distance) =
                     (self.op(LaneId, Type::I32, &[]), self.binary_constant(Band, distance, 31));
                 let other = self.binary(Bxor, lane, distance);
-                let operands = [self.binary_constant(Ishl, other, 2), self.value(Type::I32)];
+                let mut address = self.binary_constant(Ishl, other, 2);
+                if self.choices.percent(30) {
+                    address = self.binary_constant(Iadd, address, 256);
+                }
+                let operands = [address, self.value(Type::I32)];
                 self.op(opcode, Type::I32, &operands)
             }
             Swizzle => {
@@ -158,32 +162,5 @@ impl Generator<'_, '_> {
         let x = self.binary(Fcopysign, one, sign);
         let flags = self.choices.pick(&[Flags::NONE, Flags::REASSOCIATE]);
         self.flagged(ReduceWave, ty, how as u64, &[x], flags)
-    }
-
-    /// A dot product. Floats are small, so that the order of rounding does not matter.
-    pub(super) fn product(&mut self) {
-        let element = self.choices.pick(&[
-            Element::F16,
-            Element::Bf16,
-            Element::I16,
-            Element::I8,
-            Element::I4,
-        ]);
-        let k = (32 / eval::element_bits(element)) as u8;
-        let mut product = Product { k, a: element, b: element, ..Product::default() };
-        let result = if let Element::F16 | Element::Bf16 = element {
-            let lane = if element == Element::F16 { Type::F16 } else { Type::BF16 };
-            let (pair, ty) = (Type::F16X2.with_lane(lane), self.choices.pick(&[Type::F32, lane]));
-            product.clamp = ty == Type::F32 && self.choices.percent(25);
-            let operands = [self.tame(pair), self.tame(pair), self.tame(ty)];
-            let sum = self.with(Dot, ty, product, &operands);
-            self.unsigned_zero(sum)
-        } else {
-            [product.unsigned_a, product.unsigned_b, product.clamp] =
-                [(); 3].map(|()| self.choices.percent(40));
-            let operands = [(); 3].map(|()| self.operand(Type::I32));
-            self.with(Dot, Type::I32, product, &operands)
-        };
-        self.offer(result);
     }
 }
