@@ -261,6 +261,7 @@ impl Linker {
             modes: Modes {
                 denormals_f32: denormals(attributes.flush_f32_denormals),
                 denormals_f16_f64: denormals(attributes.flush_f64_denormals),
+                clamp_overflow: attributes.clamp_overflow,
                 workgroup_processor: false,
             },
             arguments: &self.arguments[entry.arguments.clone()],

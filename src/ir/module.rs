@@ -88,6 +88,9 @@ pub struct Attributes {
     pub flush_f32_denormals: bool,
     /// `f16` and `f64` denormals may be flushed to zero.
     pub flush_f64_denormals: bool,
+    /// For a kernel: an `f16` or 8-bit float that overflows becomes the greatest finite one. This
+    /// needs gfx9 or later.
+    pub clamp_overflow: bool,
     /// Keep calls to it as calls.
     pub no_inline: bool,
 }

@@ -39,9 +39,9 @@
 //! Atomics have 32 or 64 bits, except for loads and stores, and are never `private`. `memcpy`,
 //! `memmove` and `memset` are gone.
 //!
-//! **The rest.** `workgroup_size`, `workgroup_count`, `lane_id`, `wave_size` and `reduce_wave` are
-//! gone. Wave operations move no `i1`. Lowering takes the other instructions as they are, and
-//! refuses those that the target lacks.
+//! **The rest.** `workgroup_size`, `workgroup_count`, `lane_id`, `wave_size`, `reduce_wave` and
+//! `shuffle_lane` are gone. Wave operations move no `i1`. Lowering takes the other instructions as
+//! they are, and refuses those that the target lacks.
 //!
 //! The work has three parts. [`Legalizer::before`] expands what needs new blocks, early enough for
 //! the optimiser to clean up. [`expand`] is called by the optimiser's last walk on each instruction.
@@ -86,7 +86,7 @@ pub(crate) struct Legalizer {
 fn needs_blocks(func: &Function, inst: Value, target: &Target) -> bool {
     use Opcode::*;
     match func[inst].opcode {
-        Memcpy | Memmove | Memset | ReduceWave | Switch | Unreachable => true,
+        Memcpy | Memmove | Memset | ReduceWave | ShuffleLane | Switch | Unreachable => true,
         AtomicRmw | AtomicCas | BufferRmw => !atomics::is_legal(func, inst, target),
         _ => false,
     }
@@ -115,6 +115,7 @@ impl Legalizer {
                 } else if opcode != Opcode::Unreachable {
                     let mut c = Cursor::replacing(func, block, inst);
                     let result = match opcode {
+                        Opcode::ShuffleLane => Some(reduce::shuffle(&mut c, inst, target)),
                         Opcode::ReduceWave => Some(reduce::expand(&mut c, inst, target)),
                         Opcode::Memcpy | Opcode::Memmove | Opcode::Memset => {
                             bulk::expand(&mut c, inst);

@@ -1,10 +1,11 @@
-//! Reductions over a wave.
+//! Reductions and shuffles over a wave.
 
 use super::cursor::Cursor;
 use super::emit::Emit;
 use crate::Target;
 use crate::ir::{Combine, Flags, IntCC, LaneMove, Opcode, Type, Value};
-use crate::target::Features;
+use crate::isa::Op;
+use crate::target::{Features, Generation};
 
 /// DPP controls that pair each lane with one in the other half of its 2, 4, 8 and 16 lanes.
 const BUTTERFLY: [u32; 4] = [0xb1, 0x4e, 0x141, 0x140];
@@ -76,4 +77,24 @@ fn lane_by_lane(c: &mut Cursor<'_>, how: Combine, x: Value, active: Value) -> Va
     let [total] =
         c.either(more, |c, more| [if more { c.repeat([first, others], step)[0] } else { first }]);
     total
+}
+
+/// Builds what replaces a `shuffle_lane`.
+pub(super) fn shuffle(c: &mut Cursor<'_>, inst: Value, target: &Target) -> Value {
+    let &[x, lane] = c.func.operands(inst) else { unreachable!("the verifier counts operands") };
+    let last = u64::from(target.wave_size() - 1);
+    let lane = c.binary_constant(Opcode::Band, lane, last);
+    let pulls_within_halves = matches!(target.generation(), Generation::Gfx10 | Generation::Gfx11);
+    if Op::DsBpermuteB32.exists_on(target) && !(pulls_within_halves && target.wave_size() == 64) {
+        let address = c.binary_constant(Opcode::Ishl, lane, 2);
+        return c.binary(Opcode::PullLane, address, x);
+    }
+    let first = c.constant(Type::I32, 0);
+    let [found, _] = c.repeat([x, first], |c, [found, source]| {
+        let value = c.binary(Opcode::ReadLane, x, source);
+        let (is_wanted, more) =
+            (c.compare(IntCC::Eq, lane, source), c.compare_constant(IntCC::Ult, source, last));
+        (more, [c.select(is_wanted, value, found), c.binary_constant(Opcode::Iadd, source, 1)])
+    });
+    found
 }

@@ -1,5 +1,8 @@
 //! Calls: to functions of the module, through pointers, to intrinsics and to the math library.
 
+use std::fmt::Write;
+
+use super::assembly::Assembly;
 use super::body::Local;
 use super::builtins::{self, Builtin, Call};
 use super::cursor::Span;
@@ -11,6 +14,7 @@ use crate::{Error, Result, mathlib};
 
 enum Callee {
     Builtin(Builtin, Span),
+    Assembly(Assembly),
     Direct(FuncRef),
     Pointer(Value),
 }
@@ -28,14 +32,16 @@ impl<'a> Reader<'a> {
             return Ok(Local::Nothing);
         }
         let mut arguments = Values::new();
-        let align = self.arguments(&mut arguments)?;
+        let (align, metadata) = self.arguments(&mut arguments)?;
         self.skip_call_attributes()?;
         match callee {
             Callee::Builtin(builtin, name) => {
                 let flags = flags.with(self.attachments()?.flags);
-                let call = Call { builtin, arguments: &arguments, result, flags, align, name };
+                let call =
+                    Call { builtin, arguments: &arguments, result, flags, align, metadata, name };
                 self.expand(&call)
             }
+            Callee::Assembly(assembly) => self.expand_assembly(assembly, &arguments, result),
             Callee::Direct(function) => self.emit_call(Opcode::Call, function, result, &arguments),
             Callee::Pointer(pointer) => {
                 arguments.insert(0, self.space_cast(pointer, Type::PTR_GENERIC));
@@ -57,8 +63,8 @@ impl<'a> Reader<'a> {
                 return Ok(Callee::Builtin(builtin, name));
             }
             self.address_of(name, Type::PTR_GENERIC)?
-        } else if self.cursor.peek_word() == b"asm" {
-            return Err(self.cursor.error("inline assembly is not supported"));
+        } else if self.cursor.eat_word(b"asm") {
+            return self.assembly().map(Callee::Assembly);
         } else if self.cursor.peek() == b'%' {
             return self.local(address).map(Callee::Pointer);
         } else {
@@ -71,29 +77,31 @@ impl<'a> Reader<'a> {
         Ok(Callee::Direct(self.function[pointer].immediate()))
     }
 
-    /// Reads the arguments, and gives the least alignment that the pointers among them state.
-    fn arguments(&mut self, arguments: &mut Values) -> Result<Option<u8>> {
+    /// Reads the arguments. Gives the least alignment that the pointers among them state, and the
+    /// last one that is metadata.
+    fn arguments(&mut self, arguments: &mut Values) -> Result<(Option<u8>, Span)> {
         self.cursor.expect(b'(')?;
-        let mut least = None;
-        if self.cursor.eat(b')') {
-            return Ok(least);
-        }
-        loop {
-            let ty = self.ty()?;
-            let has_attributes =
-                self.cursor.peek().is_ascii_alphabetic() || self.cursor.peek() == b'"';
-            let align = if has_attributes { self.parameter_attributes()?.align } else { None };
-            if matches!(ty, Ty::Plain(ty) if ty.is_ptr()) {
-                least = Some(align.unwrap_or(0).min(least.unwrap_or(u8::MAX)));
+        let (mut least, mut metadata) = (None, Span::default());
+        let mut more = self.cursor.peek() != b')';
+        while more {
+            if self.cursor.eat_word(b"metadata") {
+                metadata = self.cursor.name(b'!')?;
+            } else {
+                let ty = self.ty()?;
+                let has_attributes =
+                    self.cursor.peek().is_ascii_alphabetic() || self.cursor.peek() == b'"';
+                let align = if has_attributes { self.parameter_attributes()?.align } else { None };
+                if matches!(ty, Ty::Plain(ty) if ty.is_ptr()) {
+                    least = Some(align.unwrap_or(0).min(least.unwrap_or(u8::MAX)));
+                }
+                self.members(ty, arguments)?;
             }
-            self.members(ty, arguments)?;
             if arguments.len() >= Function::MAX_OPERANDS {
                 return Err(unsupported("a call with 65535 arguments or more"));
             }
-            if !self.cursor.eat(b',') {
-                return self.cursor.expect(b')').map(|()| least);
-            }
+            more = self.cursor.eat(b',');
         }
+        self.cursor.expect(b')').map(|()| (least, metadata))
     }
 
     /// Passes function attributes and operand bundles.
@@ -146,6 +154,16 @@ impl<'a> Reader<'a> {
         Ok(function)
     }
 
+    /// Declares the library's function of this plain name for operands of type `ty`.
+    pub(super) fn typed_library_function(&mut self, name: &str, ty: Type) -> Result<FuncRef> {
+        let mut full_name = std::mem::take(&mut self.outline.library_name);
+        full_name.clear();
+        write!(full_name, "__ocml_{name}_{ty}").expect("a string takes any text");
+        let function = self.library_function(&full_name);
+        self.outline.library_name = full_name;
+        function
+    }
+
     /// Applies a function of the math library to each lane. The first operand's type picks it.
     pub(super) fn library_call(
         &mut self,
@@ -155,7 +173,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Value> {
         let widen = |ty: Type| if ty == Type::BF16 { Type::F32 } else { ty };
         let kind = widen(operands.first().map_or(ty, |&first| self.type_of(first)).lane());
-        let function = self.library_function(&format!("__ocml_{name}_{kind}"))?;
+        let function = self.typed_library_function(name, kind)?;
         let mut lanes = Values::new();
         for index in 0..ty.lanes() {
             let mut arguments = Values::new();

@@ -86,6 +86,10 @@ impl<'a> Cursor<'a> {
         Mark { at: self.at as u32, line: self.line }
     }
 
+    pub fn bytes_since(&self, mark: Mark) -> usize {
+        self.at.saturating_sub(mark.at as usize)
+    }
+
     pub fn seek(&mut self, mark: Mark) {
         (self.at, self.line) = (mark.at as usize, mark.line);
     }

@@ -6,7 +6,7 @@ use cranelift_entity::packed_option::ReservedValue;
 use rustc_hash::FxBuildHasher;
 
 use super::{Reader, Values, floats};
-use crate::ir::{Flags, FloatCC, Immediate, IntCC, Opcode, Type, Value};
+use crate::ir::{Block, Flags, FloatCC, Immediate, IntCC, Opcode, Type, Value};
 
 /// Constants of the current function, by their hashes.
 pub struct RecentConstants([Value; 256]);
@@ -116,8 +116,10 @@ impl Reader<'_> {
         if !shape.is_vector() || self.type_of(x).is_vector() {
             return x;
         }
-        let lanes = Values::from_elem(x, shape.lanes() as usize);
-        self.emit(Opcode::Vector, shape.with_lane(self.type_of(x)), &lanes)
+        let lanes = &[x; Type::MAX_LANES as usize][..shape.lanes() as usize];
+        // A few bytes of text can stand for many operands.
+        self.values_left = self.values_left.saturating_sub(lanes.len() / 4);
+        self.emit(Opcode::Vector, shape.with_lane(self.type_of(x)), lanes)
     }
 
     /// A vector of the lanes, or the only one.
@@ -193,6 +195,59 @@ impl Reader<'_> {
         } else {
             self.emit(Opcode::SpaceCast, ty, &[pointer])
         }
+    }
+}
+
+/// Control flow within one of the text's instructions.
+impl Reader<'_> {
+    /// Runs what `write` emits only if `condition` holds, and gives its value or else `otherwise`.
+    pub(super) fn only_if(
+        &mut self,
+        condition: Value,
+        otherwise: Option<Value>,
+        write: impl FnOnce(&mut Self) -> Value,
+    ) -> Option<Value> {
+        let (guarded, after) = (self.function.make_block(), self.function.make_block());
+        let edges = [
+            self.function.make_edge(guarded, &[]),
+            self.function.make_edge(after, otherwise.as_slice()),
+        ];
+        self.emit(Opcode::Brif, Type::VOID, &[condition]);
+        self.function.set_edges(self.block, &edges);
+        self.block = guarded;
+        let value = write(self);
+        self.jump(after, otherwise.and(Some(value)).as_slice());
+        self.block = after;
+        otherwise.map(|value| self.function.append_param(after, self.type_of(value)))
+    }
+
+    /// Applies `step` to a value for each number of the range `[first, end, stride]`.
+    pub(super) fn fold_range(
+        &mut self,
+        [first, end, stride]: [Value; 3],
+        initial: Value,
+        step: impl FnOnce(&mut Self, Value, Value) -> Value,
+    ) -> Value {
+        let [header, body, after] = [(); 3].map(|()| self.function.make_block());
+        let [index, state] =
+            [first, initial].map(|x| self.function.append_param(header, self.function[x].ty));
+        self.jump(header, &[first, initial]);
+        self.block = header;
+        let goes_on = self.compare(IntCC::Ult, index, end);
+        let edges = [body, after].map(|target| self.function.make_edge(target, &[]));
+        self.emit(Opcode::Brif, Type::VOID, &[goes_on]);
+        self.function.set_edges(header, &edges);
+        self.block = body;
+        let next = [self.apply(Opcode::Iadd, [index, stride]), step(self, state, index)];
+        self.jump(header, &next);
+        self.block = after;
+        state
+    }
+
+    fn jump(&mut self, target: Block, arguments: &[Value]) {
+        let edge = self.function.make_edge(target, arguments);
+        self.emit(Opcode::Jump, Type::VOID, &[]);
+        self.function.set_edges(self.block, &[edge]);
     }
 }
 

@@ -115,6 +115,14 @@ impl<'a> Reader<'a> {
                 }
                 preamble => self.declare_variable(id, mark, &preamble)?,
             },
+            // These fill the places in a C++ table of methods that no valid program calls.
+            _ if matches!(
+                self.cursor.bytes(name),
+                b"__cxa_pure_virtual" | b"__cxa_deleted_virtual"
+            ) =>
+            {
+                return Ok(self.constant(ty, 0));
+            }
             _ => return Err(self.undefined('@', name)),
         };
         let own = Type::ptr(self.module.globals[global].space);

@@ -260,6 +260,15 @@ impl Reader<'_> {
         Ok(Local::Nothing)
     }
 
+    pub(super) fn fence_at(&mut self, order: Ordering, scope: Scope) {
+        self.emit_access(
+            Opcode::Fence,
+            Access { order, scope, ..Access::default() },
+            Type::VOID,
+            &[],
+        );
+    }
+
     pub(super) fn fence(&mut self) -> Result<Local> {
         let access = self.synchronisation()?;
         self.emit_access(Opcode::Fence, access, Type::VOID, &[]);

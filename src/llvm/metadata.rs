@@ -133,6 +133,11 @@ impl Reader<'_> {
             let line = self.cursor.line;
             self.module.code_object_version = match self.cursor.number()? / 100 {
                 version @ (5 | 6) => Some(version as u32),
+                // The code is the same in a later version, unless it reads hidden arguments.
+                ..5 => {
+                    self.outline.has_old_hidden_arguments = true;
+                    None
+                }
                 version => {
                     let error = unsupported(format_args!("code object version {version}"));
                     return Err(error.at_line(line).with_help("pass `-mcode-object-version=5`"));

@@ -4,6 +4,7 @@
 //! Then the kernels are parsed, straight into IR, and whatever they mention is parsed in turn.
 //! The rest of the text is never looked at again.
 
+mod assembly;
 mod attributes;
 mod body;
 mod builtins;
@@ -41,6 +42,9 @@ pub const MAX_MEMBERS: u64 = 4096;
 pub const MAX_VALUES: usize = 4 << 20;
 /// The most bytes of initial values in a module, not counting zeros at a variable's end.
 pub const MAX_DATA_BYTES: u64 = 256 << 20;
+/// How many times the text, plus 1 MiB, may be read again through references to aliases, attribute
+/// groups and metadata.
+pub const MAX_REREADING: usize = 16;
 
 /// The members of an aggregate, or the arguments of a call.
 type Values = SmallVec<[Value; 12]>;
@@ -77,6 +81,7 @@ impl Importer {
             depth: 0,
             values_left: MAX_VALUES,
             data_left: MAX_DATA_BYTES,
+            rereading_left: MAX_REREADING * (text.len() + (1 << 20)),
             debug_info,
         }
         .read_module()
@@ -100,6 +105,8 @@ struct Reader<'a> {
     depth: u32,
     values_left: usize,
     data_left: u64,
+    /// How many more bytes [`Self::visit`] may pass over.
+    rereading_left: usize,
     debug_info: bool,
 }
 
@@ -138,7 +145,11 @@ impl Reader<'_> {
         let here = self.cursor.mark();
         self.cursor.seek(mark);
         let result = self.nested(read);
+        let length = self.cursor.bytes_since(mark);
         self.cursor.seek(here);
+        self.rereading_left = (self.rereading_left.checked_sub(length + 1)).ok_or_else(|| {
+            self.cursor.error("aliases, attributes or metadata are repeated too often")
+        })?;
         result
     }
 }

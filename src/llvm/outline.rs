@@ -47,6 +47,14 @@ pub struct Outline {
     pub wanted: Vec<NameId>,
     /// The functions of the math library that are called.
     pub library: Vec<FuncRef>,
+    /// Room for putting such a function's name together.
+    pub library_name: String,
+    /// The workgroup memory of OpenCL's collective functions, once one is called.
+    pub cells: Option<Global>,
+    /// A variable at the start of dynamic workgroup memory, once its address is asked for.
+    pub dynamic_start: Option<Global>,
+    /// The text is for a code object version below 5.
+    pub has_old_hidden_arguments: bool,
     pub attribute_groups: Numbered,
     pub metadata: Numbered,
     pub module_flags: Option<Mark>,
@@ -63,7 +71,8 @@ impl Outline {
         self.library.clear();
         self.attribute_groups.0.clear();
         self.metadata.0.clear();
-        self.module_flags = None;
+        (self.module_flags, self.cells, self.dynamic_start) = (None, None, None);
+        self.has_old_hidden_arguments = false;
         self.scope_files.clear();
 
         let mut cursor = Cursor::new(text);

@@ -1,13 +1,17 @@
 //! Finds the library's definitions, and puts together the text that some functions need.
 
+use memchr::{memchr_iter, memchr2, memmem};
+
 /// The first file's definitions serve `f16` as they are.
-const FILES: [&str; 7] = [
+const FILES: [&str; 9] = [
     include_str!("exact.wlir"),
     include_str!("algebraic.wlir"),
     include_str!("exponential.wlir"),
     include_str!("trigonometric.wlir"),
     include_str!("hyperbolic.wlir"),
     include_str!("special.wlir"),
+    include_str!("bessel.wlir"),
+    include_str!("instructions.wlir"),
     include_str!("native.wlir"),
 ];
 
@@ -85,6 +89,7 @@ pub fn find(name: &str) -> Option<Source<'_>> {
         "32" | "64" => Source::Written(with(width).or_else(|| with("$"))?, width),
         "16" => match with("16").or_else(|| with("$").filter(|known| known.is_exact)) {
             Some(definition) => Source::Written(definition, width),
+            None if name.starts_with("amdgcn") => return None,
             None => Source::Widened(with("32").or_else(|| with("$"))?),
         },
         _ => return None,
@@ -99,14 +104,15 @@ pub fn text(mut names: Vec<String>) -> String {
         let start = text.len();
         match find(name) {
             Some(Source::Written(definition, width)) => {
-                text += &definition.text.replace('$', width)
+                write_definition(&mut text, definition.text, width);
             }
             Some(Source::Widened(definition)) => text += &widened(definition),
             None => {}
         }
         text.push('\n');
-        for mention in text[start..].split('%').skip(2) {
-            let mention = mention.split(['(', '[']).next().unwrap_or(mention);
+        for at in memchr_iter(b'%', &text.as_bytes()[start..]).skip(1) {
+            let rest = &text[start + at + 1..];
+            let mention = &rest[..memchr2(b'(', b'[', rest.as_bytes()).unwrap_or(0)];
             if names.iter().all(|known| known != mention) {
                 names.push(mention.to_owned());
             }
@@ -114,6 +120,41 @@ pub fn text(mut names: Vec<String>) -> String {
         done += 1;
     }
     text
+}
+
+/// Copies a definition, with the width in place of each `$` and its polynomials spelt out.
+fn write_definition(text: &mut String, mut rest: &str, width: &str) {
+    const KEYWORD: &str = " = polynomial ";
+    while let Some(at) = memmem::find(rest.as_bytes(), KEYWORD.as_bytes()) {
+        let (before, name) = rest[..at].rsplit_once(' ').expect("statements are indented");
+        text.push_str(before);
+        rest = &rest[at + KEYWORD.len()..];
+        let ends_list = |&at: &usize| rest.as_bytes()[at - 1] != b',';
+        let list = &rest[..memchr_iter(b'\n', rest.as_bytes()).find(ends_list).unwrap_or(0)];
+        write_polynomial(text, name, list);
+        rest = &rest[list.len()..];
+    }
+    let mut copied = 0;
+    for at in memchr_iter(b'$', rest.as_bytes()) {
+        text.extend([&rest[copied..at], width]);
+        copied = at + 1;
+    }
+    text.push_str(&rest[copied..]);
+}
+
+/// Horner's rule for a list of the variable and the coefficients. Steps are named by letters.
+fn write_polynomial(text: &mut String, name: &str, list: &str) {
+    const STEPS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN";
+    let mut words = list.split(',').map(str::trim_ascii_start);
+    let (variable, highest) = (words.next().unwrap_or(""), words.next_back().unwrap_or(""));
+    let (mut sum, mut lower) = ([highest, "", ""], words.rev().enumerate().peekable());
+    while let Some((step, coefficient)) = lower.next() {
+        let next =
+            if lower.peek().is_some() { [name, "_", &STEPS[step..=step]] } else { [name, "", ""] };
+        text.extend(next.into_iter().chain([" = fma ", variable, ", "]).chain(sum));
+        text.extend([", ", coefficient, "\n"]);
+        sum = next;
+    }
 }
 
 /// The `f16` function that computes in `f32`.

@@ -4,6 +4,7 @@
 //! The `.wlir` files here hold definitions between blank lines, named without the `__ocml_`.
 //! A name that starts with `_` is a helper. In a definition whose name ends in `$`, that
 //! character stands for the width of the float. `f16` functions that approximate go through `f32`.
+//! `p = polynomial x, c0, c1, ...`, in a definition of one width, stands for Horner's rule.
 //! Each polynomial is the truncated Chebyshev series of what its comment describes.
 
 mod catalog;

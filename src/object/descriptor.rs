@@ -70,6 +70,8 @@ pub struct Modes {
     pub denormals_f32: Denormals,
     /// For `f16` and `f64`.
     pub denormals_f16_f64: Denormals,
+    /// From gfx9, whether an `f16` or 8-bit float that overflows becomes the greatest finite one.
+    pub clamp_overflow: bool,
     /// On RDNA, whether a workgroup may span both compute units of a workgroup processor.
     pub workgroup_processor: bool,
 }
@@ -191,6 +193,9 @@ impl KernelDescriptor {
         let mut descriptor = Self::default();
         descriptor.set(F::DENORMALS_F32, modes.denormals_f32 as u32);
         descriptor.set(F::DENORMALS_F16_F64, modes.denormals_f16_f64 as u32);
+        if target.generation() >= Generation::Gfx9 {
+            descriptor.set(F::F16_OVERFLOW, modes.clamp_overflow.into());
+        }
         if target.generation() < Generation::Gfx12 {
             descriptor.set(F::DX10_CLAMP, 1);
             descriptor.set(F::IEEE_MODE, 1);

@@ -1,6 +1,6 @@
 //! Each function's bound, and what it should give.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
 
 use crate::real::{Real, pi, real};
 
@@ -14,7 +14,7 @@ pub enum Operands {
 pub struct Function {
     pub name: &'static str,
     pub operands: Operands,
-    /// In ULP: OpenCL's, for `f32` and `f64`.
+    /// In ULP, for `f32` and `f64`: OpenCL's, where it has the function.
     pub bound: f64,
     /// Where the first operand is most interesting.
     pub range: [f64; 2],
@@ -52,8 +52,86 @@ fn rootn(x: f64, n: f64) -> f64 {
     }
 }
 
+fn rhypot(x: f64, y: f64) -> f64 {
+    let scale = if x.abs().max(y.abs()) > 1.0 { 0.5 } else { 1.0 };
+    scale / libm::hypot(x * scale, y * scale)
+}
+
 fn power(x: Real, y: Real) -> Real {
     x.power(y.clone(), if y.to_f64().abs() % 2.0 == 1.0 { x.to_f64() } else { 1.0 })
+}
+
+/// The x from 0 up at which `is_past` starts to hold.
+fn bisect(is_past: impl Fn(f64) -> bool) -> f64 {
+    let below = |bits: u64, bit: u32| {
+        if is_past(f64::from_bits(bits | 1 << bit)) { bits } else { bits | 1 << bit }
+    };
+    f64::from_bits((0..63).rev().fold(0, below) + 1)
+}
+
+fn erfcinv(y: f64) -> f64 {
+    match y {
+        0.0 => f64::INFINITY,
+        1.0 => 0.0,
+        0.0..=0.5 => bisect(|x| x.is_nan() || libm::erfc(x) <= y),
+        0.5..1.0 => bisect(|x| x.is_nan() || libm::erf(x) >= 1.0 - y),
+        1.0..=2.0 => -erfcinv(2.0 - y),
+        _ => f64::NAN,
+    }
+}
+
+fn erfinv(y: f64) -> f64 {
+    match y.abs() {
+        0.0 => y,
+        size @ ..0.5 => bisect(|x| x.is_nan() || libm::erf(x) >= size).copysign(y),
+        size => erfcinv(1.0 - size).copysign(y),
+    }
+}
+
+/// Newton's steps on ln erfc, which is nearly straight even where the estimate is poor.
+fn precise_erfcinv(y: Real) -> Real {
+    let steps = if y.to_f64().is_normal() { 1 } else { 4 };
+    (0..steps).fold(real(erfcinv(y.to_f64())), |x, _| {
+        let tail = x.erfc();
+        x.clone() + (tail.clone() / y.clone()).ln() * tail / erf_slope(x)
+    })
+}
+
+fn precise_erfinv(y: Real) -> Real {
+    let x = real(erfinv(y.to_f64()));
+    x.clone() - (x.erf() - y) / erf_slope(x)
+}
+
+fn erf_slope(x: Real) -> Real {
+    (-x.clone() * x).exp() * real(2.0) / pi().sqrt()
+}
+
+fn erfcx(x: f64) -> f64 {
+    match x {
+        1e8.. => 1.0 / PI.sqrt() / x,
+        ..-27.0 => f64::INFINITY,
+        _ if x.is_nan() => x,
+        _ => real(x).erfcx().to_f64(),
+    }
+}
+
+/// The modified Bessel function of an order, by its power series.
+fn bessel_i(order: f64, x: f64) -> f64 {
+    let first = if order == 0.0 { 1.0 } else { x / 2.0 };
+    match x.abs() {
+        0.0 => first,
+        720.0.. => first * f64::INFINITY,
+        _ if x.is_nan() => x,
+        _ => precise_bessel_i(order, real(x)).to_f64(),
+    }
+}
+
+fn precise_bessel_i(order: f64, x: Real) -> Real {
+    let quarter_square = x.clone() * x.clone() / real(4.0);
+    let terms = (1..20 + x.to_f64().abs() as u32).map(f64::from).rev();
+    let sum = terms
+        .fold(real(1.0), |sum, k| real(1.0) + sum * quarter_square.clone() / real(k * (k + order)));
+    if order == 0.0 { sum } else { sum * x / real(2.0) }
 }
 
 macro_rules! functions {
@@ -114,8 +192,23 @@ pub const FUNCTIONS: &[Function] = functions! {
     cbrt One 2.0 SMALL, |x, _| libm::cbrt(x), |x, _| x.cbrt();
     rcbrt One 4.0 SMALL, |x, _| 1.0 / libm::cbrt(x), |x, _| real(1.0) / x.cbrt();
     hypot Two 4.0 SMALL, libm::hypot, |x, y| (x.clone() * x + y.clone() * y).sqrt();
+    rhypot Two 4.0 SMALL, rhypot,
+        |x, y| real(1.0) / (x.clone() * x + y.clone() * y).sqrt();
     erf One 16.0 SMALL, |x, _| libm::erf(x), |x, _| x.erf();
     erfc One 16.0 [-4.0, 28.0], |x, _| libm::erfc(x), |x, _| x.erfc();
+    erfcx One 16.0 [-27.0, 40.0], |x, _| erfcx(x);
+    erfinv One 16.0 UNIT, |x, _| erfinv(x), |x, _| precise_erfinv(x);
+    erfcinv One 16.0 [0.0, 2.0], |x, _| erfcinv(x), |x, _| precise_erfcinv(x);
+    ncdf One 16.0 [-39.0, 8.0], |x, _| libm::erfc(-x * FRAC_1_SQRT_2) / 2.0,
+        |x, _| (-x / real(2.0).sqrt()).erfc() / real(2.0);
+    ncdfinv One 16.0 [0.0, 1.0], |x, _| 0.0 - erfcinv(2.0 * x) * SQRT_2,
+        |x, _| -precise_erfcinv(x * real(2.0)) * real(2.0).sqrt();
+    j0 One 16.0 [-30.0, 30.0], |x, _| libm::j0(x);
+    j1 One 16.0 [-30.0, 30.0], |x, _| libm::j1(x.abs()) * x.signum();
+    y0 One 16.0 [0.0, 30.0], |x, _| if x == 0.0 { f64::NEG_INFINITY } else { libm::y0(x) };
+    y1 One 16.0 [0.0, 30.0], |x, _| if x == 0.0 { f64::NEG_INFINITY } else { libm::y1(x) };
+    i0 One 16.0 [-95.0, 95.0], |x, _| bessel_i(0.0, x);
+    i1 One 16.0 [-95.0, 95.0], |x, _| bessel_i(1.0, x);
     tgamma One 16.0 [-190.0, 175.0], |x, _| libm::tgamma(x),
         |x, _| x.lgamma().exp() * real(libm::tgamma(x.to_f64()).signum());
     lgamma One 16.0 [0.0, 20.0], |x, _| libm::lgamma(x), |x, _| x.lgamma();

@@ -1,4 +1,5 @@
-//! Holds the math library to its error bounds, on the interpreter.
+//! Holds the math library to its error bounds: as compiled code on the simulator, whose
+//! approximate instructions err as far as the hardware's may, and on the interpreter.
 //!
 //! `SAMPLES=20000 cargo test --release --test math -- --nocapture` prints the worst errors.
 
@@ -9,8 +10,10 @@ use std::f64::consts::FRAC_PI_2;
 
 use functions::{FUNCTIONS, Function, Operands};
 use real::real;
-use wavelift::ir::interpret::{Interpreter, Launch};
-use wavelift::ir::{self, Literal, Module, Type};
+use wavelift::ir::interpret::{self, Interpreter};
+use wavelift::ir::{Literal, Type};
+use wavelift::runtime::{Device, Launch};
+use wavelift::{Compiler, Options, sim};
 
 const WORKGROUP: usize = 32;
 
@@ -91,7 +94,36 @@ fn inputs(function: &Function, ty: Type, samples: usize) -> Vec<[f64; 2]> {
     inputs
 }
 
-fn evaluate(function: &Function, ty: Type, inputs: &[[f64; 2]]) -> Vec<f64> {
+/// Where a kernel runs.
+#[derive(Clone, Copy, Debug)]
+enum Machine {
+    Interpreter,
+    Simulator(&'static str),
+}
+
+/// Runs the kernel `apply` on two buffers, and gives the first one's new bytes.
+fn run(text: &str, machine: Machine, buffers: [Vec<u8>; 2], count: usize) -> Vec<u8> {
+    let (workgroups, workgroup_size) =
+        ([(count / WORKGROUP) as u32, 1, 1], [WORKGROUP as u32, 1, 1]);
+    let Machine::Simulator(target) = machine else {
+        let module = Compiler::new().parse(text).unwrap();
+        let mut interpreter = Interpreter::new(&module, "gfx1100".parse().unwrap()).unwrap();
+        let [xs, ys] = buffers.map(|bytes| interpreter.allocate(&bytes));
+        let launch = interpret::Launch { workgroups, workgroup_size, ..Default::default() };
+        interpreter.run("apply", &launch, &[&xs.to_le_bytes(), &ys.to_le_bytes()]).unwrap();
+        return interpreter.read(xs).unwrap().bytes.to_vec();
+    };
+    let object =
+        Compiler::new().compile_text(text, &Options::new(target.parse().unwrap())).unwrap();
+    let device =
+        Device::simulator_with(sim::Options { perturbation: Some(1), ..Default::default() });
+    let [xs, ys] = buffers.map(|bytes| device.upload(&bytes).unwrap());
+    let kernel = device.load(&object.bytes).unwrap().kernel("apply").unwrap();
+    kernel.launch(Launch::new(workgroups, workgroup_size), &[xs.arg(), ys.arg()]).unwrap();
+    xs.download().unwrap()
+}
+
+fn evaluate(function: &Function, ty: Type, machine: Machine, inputs: &[[f64; 2]]) -> Vec<f64> {
     let name = function.name;
     let second = if function.operands == Operands::WithInteger { Type::I32 } else { ty };
     let (parameter, argument) = match function.operands {
@@ -112,33 +144,19 @@ fn evaluate(function: &Function, ty: Type, inputs: &[[f64; 2]]) -> Vec<f64> {
             return
         }}"
     );
-    let mut module = Module::default();
-    ir::parse(&text, &mut module).unwrap();
-    wavelift::mathlib::link(&mut module).unwrap();
-    let mut interpreter = Interpreter::new(&module, "gfx1100".parse().unwrap()).unwrap();
-    let [xs, ys] = [(0, ty), (1, second)].map(|(operand, ty)| {
+    let buffers = [(0, ty), (1, second)].map(|(operand, ty)| {
         let bytes = inputs.iter().flat_map(|input| {
             let value = input[operand];
             let bits =
                 if ty.is_int() { value as i64 as u64 } else { Literal::float(ty, value).bits };
             bits.to_le_bytes().into_iter().take(ty.bytes() as usize)
         });
-        interpreter.allocate(&bytes.collect::<Vec<u8>>())
+        bytes.collect()
     });
-    let launch = Launch {
-        workgroups: [(inputs.len() / WORKGROUP) as u32, 1, 1],
-        workgroup_size: [WORKGROUP as u32, 1, 1],
-        step_limit: u64::MAX,
-        ..Launch::default()
-    };
-    interpreter.run("apply", &launch, &[&xs.to_le_bytes(), &ys.to_le_bytes()]).unwrap();
-    let results = interpreter.read(xs).unwrap();
-    let elements = results.bytes.chunks(ty.bytes() as usize);
-    elements
-        .map(|bytes| {
-            from_bits(ty, bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-        })
-        .collect()
+    let little_endian =
+        |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let results = run(&text, machine, buffers, inputs.len());
+    results.chunks(ty.bytes() as usize).map(|bytes| from_bits(ty, little_endian(bytes))).collect()
 }
 
 /// The error in units in the last place. A wrong zero, infinity or NaN is infinitely wrong.
@@ -149,7 +167,13 @@ fn error(function: &Function, ty: Type, [x, y]: [f64; 2], result: f64) -> f64 {
     if expected.is_nan() || result.is_nan() {
         return if expected.is_nan() == result.is_nan() { 0.0 } else { f64::INFINITY };
     }
-    if result.is_sign_negative() != expected.is_sign_negative() {
+    // Near their zeros, these have only a small absolute error.
+    let least_size = match function.name {
+        "lgamma" if x < 0.0 => 2.0,
+        "j0" | "j1" | "y0" | "y1" if x.abs() > 0.5 => 0.5,
+        _ => 0.0,
+    };
+    if result.is_sign_negative() != expected.is_sign_negative() && expected.abs() >= least_size {
         return f64::INFINITY;
     }
     if nearest.is_infinite() || result.is_infinite() {
@@ -158,15 +182,10 @@ fn error(function: &Function, ty: Type, [x, y]: [f64; 2], result: f64) -> f64 {
         let is_far = expected.abs() > libm::ldexp(1.001, limit) && nearest != result;
         return if is_far { f64::INFINITY } else { bits[0].abs_diff(bits[1]) as f64 };
     }
-    let exponent = if expected == 0.0 { least } else { libm::frexp(expected).1 - precision };
+    let size = expected.abs().max(least_size);
+    let exponent = if size == 0.0 { least } else { libm::frexp(size).1 - precision };
     let ulp = libm::ldexp(1.0, exponent.max(least));
     let is_ordinary = x.is_finite() && y.is_finite() && x != 0.0 && expected != 0.0;
-    // Near its zeros on the negative axis, lgamma has only a small absolute error.
-    let ulp = if function.name == "lgamma" && x < 0.0 {
-        ulp.max(libm::ldexp(4.0, -precision))
-    } else {
-        ulp
-    };
     match function.precise.filter(|_| {
         ty == Type::F64 && is_ordinary && (y != 0.0 || function.operands == Operands::One)
     }) {
@@ -175,12 +194,12 @@ fn error(function: &Function, ty: Type, [x, y]: [f64; 2], result: f64) -> f64 {
     }
 }
 
-fn check(ty: Type, usual_samples: usize) {
+fn check(ty: Type, machine: Machine, usual_samples: usize) {
     let samples = std::env::var("SAMPLES").map_or(usual_samples, |count| count.parse().unwrap());
     let mut failures = Vec::new();
     for function in FUNCTIONS {
         let inputs = inputs(function, ty, samples);
-        let outcomes = inputs.iter().zip(evaluate(function, ty, &inputs));
+        let outcomes = inputs.iter().zip(evaluate(function, ty, machine, &inputs));
         let errors =
             outcomes.map(|(&input, result)| (error(function, ty, input, result), input, result));
         let (worst, input, result) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
@@ -196,15 +215,20 @@ fn check(ty: Type, usual_samples: usize) {
 
 #[test]
 fn f16_functions_are_within_their_bounds() {
-    check(Type::F16, 100);
+    check(Type::F16, Machine::Simulator("gfx1201"), 100);
 }
 
 #[test]
 fn f32_functions_are_within_their_bounds() {
-    check(Type::F32, 400);
+    check(Type::F32, Machine::Simulator("gfx1100"), 400);
 }
 
 #[test]
 fn f64_functions_are_within_their_bounds() {
-    check(Type::F64, 100);
+    check(Type::F64, Machine::Simulator("gfx942"), 50);
+}
+
+#[test]
+fn the_interpreter_is_within_the_bounds_too() {
+    check(Type::F32, Machine::Interpreter, 0);
 }

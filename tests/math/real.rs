@@ -119,17 +119,21 @@ impl Real {
         sum * (-square).exp() * real(2.0) / pi().sqrt()
     }
 
-    /// Past 5, by Laplace's continued fraction.
     pub fn erfc(&self) -> Real {
         match self.to_f64() {
             ..=5.0 => real(1.0) - self.erf(),
             40.0.. => real(0.0),
-            _ => {
-                let step = |tail, n: i32| self.clone() + real(f64::from(n) / 2.0) / tail;
-                let fraction = (1..80).rev().fold(self.clone(), step);
-                (-self.clone() * self.clone()).exp() / fraction / pi().sqrt()
-            }
+            _ => self.erfcx() * (-self.clone() * self.clone()).exp(),
         }
+    }
+
+    /// `erfc` times e^(x^2). Past 5, by Laplace's continued fraction.
+    pub fn erfcx(&self) -> Real {
+        if self.to_f64() <= 5.0 {
+            return self.erfc() * (self.clone() * self.clone()).exp();
+        }
+        let step = |tail, n: i32| self.clone() + real(f64::from(n) / 2.0) / tail;
+        real(1.0) / (1..80).rev().fold(self.clone(), step) / pi().sqrt()
     }
 
     /// The logarithm of the gamma function's magnitude, by Stirling's series from 100 up.

@@ -234,6 +234,9 @@ fn compute(operation: &Operation, bits: [u128; 3]) -> Option<u128> {
         }
         _ => return None,
     };
+    let clamps = mode.clamp_overflow && result == Type::F16 && value.is_finite();
+    let greatest = half::f16::MAX.to_f64();
+    let value = if clamps { value.clamp(-greatest, greatest) } else { value };
     Some(flush(operation, result, from_f64(result, value)))
 }
 

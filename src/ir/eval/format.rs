@@ -79,6 +79,7 @@ pub(super) struct ByteFormat {
     /// The bits of the greatest finite number.
     greatest: u8,
     unsigned_zero: bool,
+    clamps: bool,
 }
 
 impl ByteFormat {
@@ -92,7 +93,7 @@ impl ByteFormat {
             (_, false) => (3, -6, 0x7e),
             (_, true) => (3, -7, 0x7f),
         };
-        Self { fraction_bits, least_exponent, greatest, unsigned_zero }
+        Self { fraction_bits, least_exponent, greatest, unsigned_zero, clamps: mode.clamp_overflow }
     }
 
     pub(super) fn decode(&self, byte: u8) -> f64 {
@@ -114,6 +115,8 @@ impl ByteFormat {
         let exponent = libm::ilogb(value).clamp(self.least_exponent, 64);
         let steps = libm::ldexp(value.abs(), self.fraction_bits - exponent).round_ties_even();
         let magnitude = f64::from((exponent - self.least_exponent) << self.fraction_bits) + steps;
+        let clamps = self.clamps && value.is_finite();
+        let magnitude = if clamps { magnitude.min(self.greatest.into()) } else { magnitude };
         let sign = u8::from(value.is_sign_negative()) << 7;
         let finite = magnitude <= self.greatest.into();
         match self.unsigned_zero {

@@ -21,6 +21,8 @@ pub struct Mode {
     pub flush_f32_denormals: bool,
     /// Covers `f16` too.
     pub flush_f64_denormals: bool,
+    /// An `f16` or 8-bit float that overflows becomes the greatest finite one.
+    pub clamp_overflow: bool,
     /// 8-bit floats have no negative zero or infinity, and a bias that is one higher, as on gfx942.
     pub unsigned_zero_byte_floats: bool,
 }
@@ -30,6 +32,7 @@ impl From<&Attributes> for Mode {
         Self {
             flush_f32_denormals: attributes.flush_f32_denormals,
             flush_f64_denormals: attributes.flush_f64_denormals,
+            clamp_overflow: attributes.clamp_overflow,
             unsigned_zero_byte_floats: false,
         }
     }

@@ -63,6 +63,10 @@ impl Step<'_, '_> {
                 let hit = target.bits as usize % size == lane;
                 chosen(if hit { value } else { self.get(operands[2], lane) }, target)
             }
+            Opcode::ShuffleLane => {
+                let source = self.cell(operands[1], lane, 0);
+                chosen(from(source.bits as usize % size).unwrap_or_else(unspecified), source)
+            }
             Opcode::PullLane => {
                 let address = self.cell(operands[0], lane, 0);
                 let value = self.in_lane(operands[1], self.addressed_lane(lane, address));

@@ -65,7 +65,7 @@ impl Step<'_, '_> {
             Opcode::FuncAddr => {
                 Cell::exact(self.machine.address_of(Symbol::Function(data.immediate())))
             }
-            Opcode::Clock => varying(dispatch.steps),
+            Opcode::Clock | Opcode::WallClock => varying(dispatch.steps),
             Opcode::DispatchId | Opcode::QueueAddr => varying(0),
             opcode => unreachable!("{opcode:?} has operands or no result"),
         }

@@ -32,13 +32,14 @@ enum Setting<'a> {
 /// The words of one kind of declaration, which the parser and the printer share.
 type Settings<'a, const N: usize> = [(&'static str, Setting<'a>); N];
 
-fn function_settings(attributes: &mut Attributes) -> Settings<'_, 6> {
+fn function_settings(attributes: &mut Attributes) -> Settings<'_, 7> {
     [
         ("max_workgroup", Setting::Number(&mut attributes.max_workgroup_size)),
         ("min_waves", Setting::Number(&mut attributes.min_waves)),
         ("max_waves", Setting::Number(&mut attributes.max_waves)),
         ("flush_f32_denormals", Setting::Flag(&mut attributes.flush_f32_denormals)),
         ("flush_f64_denormals", Setting::Flag(&mut attributes.flush_f64_denormals)),
+        ("clamp_overflow", Setting::Flag(&mut attributes.clamp_overflow)),
         ("no_inline", Setting::Flag(&mut attributes.no_inline)),
     ]
 }

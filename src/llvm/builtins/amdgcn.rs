@@ -1,16 +1,16 @@
-//! The `llvm.amdgcn` intrinsics for the grid, arithmetic, waves and hints.
+//! The `llvm.amdgcn` intrinsics for the grid, arithmetic and hints.
 
 use super::{Builtin, Call, generic};
+use crate::Result;
 use crate::ir::{
-    Access, AddressSpace, Axis, ByteFloat, Combine, Element, Flags, FloatCC, IntCC, LaneMove,
-    Opcode, Ordering, Scope, Type, Value,
+    Access, AddressSpace, Axis, ByteFloat, Combine, Element, Flags, FloatCC, FunctionKind,
+    GlobalData, IntCC, Opcode, Ordering, Scope, Type, Value,
 };
 use crate::llvm::body::Local;
 use crate::llvm::{Reader, unsupported};
-use crate::{Error, Result};
 
 pub fn find(name: &str) -> Option<Builtin> {
-    grid(name).or_else(|| arithmetic(name)).or_else(|| wave(name)).or_else(|| control(name))
+    grid(name).or_else(|| arithmetic(name)).or_else(|| control(name))
 }
 
 fn grid(name: &str) -> Option<Builtin> {
@@ -25,7 +25,15 @@ fn grid(name: &str) -> Option<Builtin> {
         "dispatch.ptr" => plain(Opcode::DispatchAddr),
         "queue.ptr" => plain(Opcode::QueueAddr),
         "kernarg.segment.ptr" => plain(Opcode::ArgumentsAddr),
-        "implicitarg.ptr" => plain(Opcode::HiddenArgumentsAddr),
+        "implicitarg.ptr" => Builtin::new(|reader, call| {
+            if reader.outline.has_old_hidden_arguments {
+                let error = unsupported("reading hidden arguments before code object version 5");
+                return Err(error.with_help("pass `-mcode-object-version=5`"));
+            }
+            Ok(reader.instruction_for(call, call.arguments)?.into())
+        })
+        .of(Opcode::HiddenArgumentsAddr),
+        "groupstaticsize" => Builtin::new(|reader, _| Ok(reader.static_workgroup_bytes().into())),
         "dispatch.id" => plain(Opcode::DispatchId),
         "wavefrontsize" => plain(Opcode::WaveSize),
         "wave.id" | "s.get.waveid.in.workgroup" => {
@@ -56,6 +64,20 @@ impl Reader<'_> {
         let first = self.apply(Opcode::ReadFirstLane, [id]);
         let lanes = self.emit(Opcode::WaveSize, Type::I32, &[]);
         self.apply(Opcode::Udiv, [first, lanes])
+    }
+
+    /// Dynamic workgroup memory starts where the variables end.
+    fn static_workgroup_bytes(&mut self) -> Value {
+        let global = *self.outline.dynamic_start.get_or_insert_with(|| {
+            self.module.globals.push(GlobalData {
+                name: "wavelift.dynamic_start".into(),
+                space: AddressSpace::Workgroup,
+                dynamic: true,
+                ..GlobalData::default()
+            })
+        });
+        let address = self.emit_with(Opcode::GlobalAddr, global, Type::PTR_WORKGROUP, &[]);
+        self.bitcast(address, Type::I32)
     }
 
     /// The low 24 bits of an `i32`, widened to `ty` by `extend`.
@@ -96,6 +118,10 @@ fn arithmetic(name: &str) -> Option<Builtin> {
         "fdiv.fast" => new(|reader, call| {
             Ok(reader.apply_flagged(Opcode::Fdiv, Flags::RELAXED, call.exactly::<2>()?).into())
         }),
+        "fmad.ftz" => plain(Opcode::Fmuladd),
+        "trig.preop" | "rsq.clamp" | "cvt.pknorm.i16" | "cvt.pknorm.u16" | "cvt.off.f32.i4"
+        | "msad.u8" | "sad.hi.u8" | "qsad.pk.u16.u8" | "mqsad.pk.u16.u8" | "sad.u8" | "sad.u16"
+        | "lerp" | "sffbh" | "s.bitreplicate" => new(from_library).with(name.len() as u32),
         "fmul.legacy" | "fma.legacy" => new(legacy_product),
         "ubfe" => new(bit_field).of(Opcode::Ushr),
         "sbfe" => new(bit_field).of(Opcode::Sshr),
@@ -109,10 +135,6 @@ fn arithmetic(name: &str) -> Option<Builtin> {
         "mul.i24" => new(product_24).of(Opcode::Imul).with(true),
         "mulhi.u24" => new(product_24).of(Opcode::Umulhi).with(false),
         "mulhi.i24" => new(product_24).of(Opcode::Smulhi).with(true),
-        "sffbh" => new(leading_sign_bits),
-        "sad.u8" => new(absolute_differences).with(8u32),
-        "sad.u16" => new(absolute_differences).with(16u32),
-        "lerp" => new(average_bytes),
         "cvt.pk.i16" => new(pack_saturated).with(true),
         "cvt.pk.u16" => new(pack_saturated).with(false),
         "bitop3" => new(truth_table),
@@ -124,6 +146,15 @@ fn arithmetic(name: &str) -> Option<Builtin> {
         "cvt.pk.bf8.f32" => new(to_byte_floats).with(byte_float(Element::Bf8)),
         _ => return None,
     })
+}
+
+/// The library's `instructions.wlir` has these, under their names and their first operand's type.
+fn from_library(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let name = &reader.cursor.str(call.name)["llvm.".len()..];
+    let name = name[.."amdgcn.".len() + call.immediate::<u32>() as usize].replace('.', "_");
+    let first = *call.arguments.first().ok_or_else(|| call.wrong_count())?;
+    let function = reader.typed_library_function(&name, reader.type_of(first))?;
+    reader.emit_call(Opcode::Call, function, call.result, call.arguments)
 }
 
 /// Zero times anything is zero.
@@ -164,45 +195,6 @@ fn product_24(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let ty = call.ty()?;
     let operands = call.exactly::<2>()?.map(|x| reader.low_24_bits(x, ty, extend));
     Ok(reader.apply(call.builtin.opcode, operands).into())
-}
-
-/// How many bits from the top equal the sign, or -1 if all do.
-fn leading_sign_bits(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x] = call.exactly()?;
-    reader.check_type(x, Type::I32)?;
-    let sign = reader.apply_constant(Opcode::Sshr, x, 31);
-    let differing = reader.apply(Opcode::Bxor, [x, sign]);
-    let count = reader.apply(Opcode::Clz, [differing]);
-    let (all, none) = (reader.compare(IntCC::Eq, x, sign), reader.constant(Type::I32, u64::MAX));
-    Ok(reader.select(all, none, count).into())
-}
-
-fn absolute_differences(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x, y, mut sum] = call.exactly()?;
-    let width = call.builtin.bits;
-    for position in (0..32).step_by(width as usize) {
-        let parts = [x, y].map(|word| {
-            let shifted = reader.apply_constant(Opcode::Ushr, word, position);
-            reader.apply_constant(Opcode::Band, shifted, (1 << width) - 1)
-        });
-        let difference = reader.apply(Opcode::Isub, parts);
-        let distance = reader.apply(Opcode::Iabs, [difference]);
-        sum = reader.apply(Opcode::Iadd, [sum, distance]);
-    }
-    Ok(sum.into())
-}
-
-/// In each byte, half of `x + y` plus the lowest bit of `rounding`.
-fn average_bytes(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x, y, rounding] = call.exactly()?;
-    let (common, differing) =
-        (reader.apply(Opcode::Band, [x, y]), reader.apply(Opcode::Bxor, [x, y]));
-    let halved = reader.apply_constant(Opcode::Ushr, differing, 1);
-    let halved = reader.apply_constant(Opcode::Band, halved, 0x7f7f_7f7f);
-    let carries = reader.apply(Opcode::Band, [differing, rounding]);
-    let carries = reader.apply_constant(Opcode::Band, carries, 0x0101_0101);
-    let rounded_down = reader.apply(Opcode::Iadd, [common, halved]);
-    Ok(reader.apply(Opcode::Iadd, [rounded_down, carries]).into())
 }
 
 fn pack_saturated(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
@@ -256,112 +248,6 @@ fn to_byte_floats(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     Ok(reader.emit_with(Opcode::ToByteFloats, half, Type::I32, &[low, high, old]).into())
 }
 
-fn wave(name: &str) -> Option<Builtin> {
-    let (plain, new) = (Builtin::plain, Builtin::new);
-    if let Some(operation) = name.strip_prefix("wave.reduce.") {
-        let operation = match operation {
-            "min" => Combine::Smin,
-            "max" => Combine::Smax,
-            "sub" => Combine::Sub,
-            other => generic::reduction(other)?,
-        };
-        return Some(new(reduce_wave).with(operation));
-    }
-    Some(match name {
-        "ballot" => plain(Opcode::Ballot),
-        "inverse.ballot" => plain(Opcode::InverseBallot),
-        "icmp" | "fcmp" => new(compare_lanes),
-        "mbcnt.lo" => plain(Opcode::CountLanesLow),
-        "mbcnt.hi" => plain(Opcode::CountLanesHigh),
-        "readfirstlane" => plain(Opcode::ReadFirstLane),
-        "readlane" => plain(Opcode::ReadLane),
-        "writelane" => plain(Opcode::WriteLane),
-        "ds.bpermute" => plain(Opcode::PullLane),
-        "ds.permute" => plain(Opcode::PushLane),
-        "permlane64" => plain(Opcode::Permlane64),
-        "ds.swizzle" => new(with_pattern).of(Opcode::Swizzle).with(16u32),
-        "mov.dpp8" => new(with_pattern).of(Opcode::Dpp8).with(24u32),
-        "mov.dpp" | "update.dpp" => new(dpp),
-        "permlane16" => new(permlane16).with(false),
-        "permlanex16" => new(permlane16).with(true),
-        _ => return None,
-    })
-}
-
-fn reduce_wave(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let ([x, _strategy], ty) = (call.exactly()?, call.ty()?);
-    if call.immediate::<Combine>() != Combine::Sub {
-        return Ok(reader.emit_with(Opcode::ReduceWave, call.builtin.bits, ty, &[x]).into());
-    }
-    let operands =
-        [reader.constant(ty, 0), reader.emit_with(Opcode::ReduceWave, Combine::Add, ty, &[x])];
-    Ok(reader.apply(Opcode::Isub, operands).into())
-}
-
-/// A ballot of a comparison, whose condition is numbered as inside LLVM.
-fn compare_lanes(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    use {FloatCC as F, IntCC as I};
-    const INTEGER: [I; 10] =
-        [I::Eq, I::Ne, I::Ugt, I::Uge, I::Ult, I::Ule, I::Sgt, I::Sge, I::Slt, I::Sle];
-    const FLOAT: [F; 14] = [
-        F::Oeq,
-        F::Ogt,
-        F::Oge,
-        F::Olt,
-        F::Ole,
-        F::One,
-        F::Ord,
-        F::Uno,
-        F::Ueq,
-        F::Ugt,
-        F::Uge,
-        F::Ult,
-        F::Ule,
-        F::Une,
-    ];
-    let [x, y, condition] = call.exactly()?;
-    let holds = match reader.setting(condition, 32)? as usize {
-        number @ (0 | 15) => reader.constant(Type::I1, number as u64),
-        number @ 1..=14 => reader.compare_floats(FLOAT[number - 1], x, y),
-        number @ 32..=41 => reader.compare(INTEGER[number - 32], x, y),
-        number => return Err(Error::new(format!("no condition has the number {number}"))),
-    };
-    Ok(reader.emit(Opcode::Ballot, call.ty()?, &[holds]).into())
-}
-
-fn with_pattern(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x, pattern] = call.exactly()?;
-    let pattern = reader.setting(pattern, call.immediate())?;
-    Ok(reader.emit_with(call.builtin.opcode, pattern, call.ty()?, &[x]).into())
-}
-
-fn dpp(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let (old, x, settings) = match *call.arguments {
-        [old, x, a, b, c, d] => (old, x, [a, b, c, d]),
-        [x, a, b, c, d] => (x, x, [a, b, c, d]),
-        _ => return Err(call.wrong_count()),
-    };
-    let lane_move = LaneMove {
-        control: reader.setting(settings[0], 9)?,
-        row_mask: reader.setting(settings[1], 4)? as u8,
-        bank_mask: reader.setting(settings[2], 4)? as u8,
-        bound_ctrl: reader.switch_setting(settings[3])?,
-        ..LaneMove::default()
-    };
-    Ok(reader.emit_with(Opcode::Dpp, lane_move, call.ty()?, &[old, x]).into())
-}
-
-fn permlane16(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [old, x, low, high, fetch_inactive, bound_ctrl] = call.exactly()?;
-    let lane_move = LaneMove {
-        fetch_inactive: reader.switch_setting(fetch_inactive)?,
-        bound_ctrl: reader.switch_setting(bound_ctrl)?,
-        cross: call.immediate(),
-        ..LaneMove::default()
-    };
-    Ok(reader.emit_with(Opcode::Permlane16, lane_move, call.ty()?, &[old, x, low, high]).into())
-}
-
 fn control(name: &str) -> Option<Builtin> {
     let (plain, new) = (Builtin::plain, Builtin::new);
     let wait = |counters: u32| {
@@ -387,13 +273,27 @@ fn control(name: &str) -> Option<Builtin> {
         "s.setprio" => new(numbered_hint).of(Opcode::SetPriority).with(3u32),
         "s.sleep" => new(numbered_hint).of(Opcode::Sleep).with(127u32),
         "s.memtime" => plain(Opcode::Clock),
+        "s.memrealtime" => plain(Opcode::WallClock),
+        "s.sendmsg.rtn" => new(|reader, call| {
+            let [message] = call.exactly()?;
+            if reader.setting(message, 32)? != GET_REAL_TIME {
+                return Err(unsupported("a message other than the request for the time"));
+            }
+            let time = reader.emit(Opcode::WallClock, Type::I64, &[]);
+            Ok(reader.resize(time, call.ty()?, Opcode::Uextend).into())
+        }),
+        "s.setreg" => new(set_register),
+        "buffer.wbinvl1" | "buffer.wbinvl1.vol" | "buffer.wbinvl1.sc" => new(|reader, _| {
+            reader.fence_at(Ordering::Acquire, Scope::Agent);
+            Ok(Local::Nothing)
+        }),
         "s.prefetch.data" => new(|reader, call| {
             let [address, extra_lines] = call.exactly()?;
             let lines = reader.apply_constant(Opcode::Iadd, extra_lines, 1);
             Ok(reader.emit(Opcode::Prefetch, Type::VOID, &[address, lines]).into())
         }),
         "endpgm" => new(|reader, call| {
-            if reader.function.attributes.kind != crate::ir::FunctionKind::Kernel {
+            if reader.function.attributes.kind != FunctionKind::Kernel {
                 return Err(unsupported("ending the program from outside a kernel"));
             }
             generic::stop(reader, call)
@@ -402,6 +302,9 @@ fn control(name: &str) -> Option<Builtin> {
         "sched.group.barrier"
         | "iglp.opt"
         | "s.nop"
+        | "s.sleep.var"
+        | "s.ttracedata"
+        | "s.ttracedata.imm"
         | "s.wait.expcnt"
         | "s.wait.bvhcnt"
         | "s.incperflevel"
@@ -426,6 +329,26 @@ fn control(name: &str) -> Option<Builtin> {
     })
 }
 
+const GET_REAL_TIME: u32 = 0x83;
+/// Bit 23 of hardware register 1, the mode.
+const F16_OVERFLOW_MODE: u32 = 23 << 6 | 1;
+
+/// Triton starts each kernel that makes 8-bit floats with this, which a descriptor can say as well.
+fn set_register(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let [field, value] = call.exactly()?;
+    let is_start = reader.block == reader.function.entry()
+        && reader.function.attributes.kind == FunctionKind::Kernel;
+    if [field, value].map(|x| reader.function.constant(x))
+        != [Some(F16_OVERFLOW_MODE.into()), Some(1)]
+        || !is_start
+    {
+        let error = unsupported("writing a hardware register");
+        return Err(error.with_help("only a kernel's first block may, to turn `FP16_OVFL` on"));
+    }
+    reader.function.attributes.clamp_overflow = true;
+    Ok(Local::Nothing)
+}
+
 fn split_barrier(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [which] = call.exactly()?;
     if reader.function.constant(which) != Some(reader.type_of(which).lane_mask()) {
@@ -437,10 +360,10 @@ fn split_barrier(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     Ok(Local::Nothing)
 }
 
-const VECTOR_LOADS: u32 = 1;
-const VECTOR_STORES: u32 = 2;
-const WORKGROUP_MEMORY: u32 = 4;
-const SCALAR_LOADS: u32 = 8;
+pub const VECTOR_LOADS: u32 = 1;
+pub const VECTOR_STORES: u32 = 2;
+pub const WORKGROUP_MEMORY: u32 = 4;
+pub const SCALAR_LOADS: u32 = 8;
 
 /// A counter is waited for in full unless its field is all ones as gfx9 lays it out. No number
 /// that leaves those bits set is a useful wait in another generation's layout.

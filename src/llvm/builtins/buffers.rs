@@ -1,10 +1,10 @@
-//! The intrinsics that go through a buffer descriptor.
+//! The intrinsics that go through a buffer descriptor, or load straight into workgroup memory.
 
-use super::{Builtin, Call};
-use crate::Result;
-use crate::ir::{BufferAccess, Combine, Conversion, Opcode, Type, Value};
+use super::{Builtin, Call, WORKGROUP_MEMORY};
+use crate::ir::{Access, BufferAccess, Combine, Conversion, Flags, Opcode, Type, Value};
 use crate::llvm::body::Local;
 use crate::llvm::{Reader, Values};
+use crate::{Error, Result};
 
 /// The bits of the last operand that choose how caches behave.
 pub const CACHE_BITS: u32 = 0x3f;
@@ -17,6 +17,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "make.buffer.rsrc" => return Some(Builtin::new(make_descriptor)),
         "s.buffer.load" | "ptr.s.buffer.load" => return Some(Builtin::new(scalar_load)),
         "s.buffer.prefetch.data" => return Some(Builtin::new(prefetch)),
+        "global.load.lds" | "load.to.lds" => return Some(Builtin::new(global_to_workgroup)),
         _ => {}
     }
     let (family, name) = name.split_once('.')?;
@@ -28,6 +29,7 @@ pub fn find(name: &str) -> Option<Builtin> {
     let typed = BufferAccess { conversion: Conversion::Typed, ..raw };
     let (opcode, access) = match name.strip_prefix("ptr.").unwrap_or(name) {
         "buffer.load" => (Opcode::BufferLoad, raw),
+        "buffer.load.lds" => return Some(Builtin::new(buffer_to_workgroup).with(raw)),
         "buffer.load.format" => (Opcode::BufferLoad, formatted),
         "tbuffer.load" => (Opcode::BufferLoad, typed),
         "atomic.buffer.load" => (Opcode::BufferLoad, BufferAccess { atomic: true, ..raw }),
@@ -95,6 +97,54 @@ impl Reader<'_> {
             ..access
         })
     }
+}
+
+impl Reader<'_> {
+    /// The type that a load into workgroup memory moves for each lane.
+    fn moved_type(&self, bytes: Value) -> Result<Type> {
+        match self.setting(bytes, 32)? {
+            bytes @ (1 | 2 | 4) => Type::int(8 * bytes),
+            bytes @ (12 | 16) => Type::I32.by(bytes / 4),
+            _ => None,
+        }
+        .ok_or_else(|| Error::new("the size is 1, 2, 4, 12 or 16 bytes"))
+    }
+
+    /// Stores each lane's value in its place from `base + offset` on, where places are 4 or 16 bytes
+    /// apart. The program will wait only for the load, so this waits for the store.
+    fn deposit(&mut self, value: Value, base: Value, offset: Value) -> Local {
+        let is_wide = self.type_of(value).is_vector();
+        let value = self.resize(value, Type::I32, Opcode::Uextend);
+        let base = self.apply(Opcode::ReadFirstLane, [base]);
+        let start = self.add_scaled(base, offset, 1, Flags::NONE);
+        let lane = self.emit(Opcode::LaneId, Type::I32, &[]);
+        let address = self.add_scaled(start, lane, if is_wide { 16 } else { 4 }, Flags::NONE);
+        self.emit_access(Opcode::Store, Access::of(Type::I32), Type::VOID, &[value, address]);
+        self.emit_with(Opcode::WaitMemory, WORKGROUP_MEMORY, Type::VOID, &[]);
+        Local::Nothing
+    }
+}
+
+fn global_to_workgroup(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let [source, base, bytes, offset, _policy] = call.exactly()?;
+    let ty = reader.moved_type(bytes)?;
+    let address = reader.add_scaled(source, offset, 1, Flags::NONE);
+    let value = reader.emit_access(Opcode::Load, Access::of(ty.lane()), ty, &[address]);
+    Ok(reader.deposit(value, base, offset))
+}
+
+fn buffer_to_workgroup(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let [buffer, base, bytes, ref index @ .., offset, scalar_offset, fixed_offset, policy] =
+        *call.arguments
+    else {
+        return Err(call.wrong_count());
+    };
+    let (ty, access) = (reader.moved_type(bytes)?, reader.with_policy(call.immediate(), policy)?);
+    let index = index.first().copied().unwrap_or(reader.constant(Type::I32, 0));
+    let offset = reader.apply(Opcode::Iadd, [offset, fixed_offset]);
+    let value =
+        reader.emit_with(Opcode::BufferLoad, access, ty, &[buffer, index, offset, scalar_offset]);
+    Ok(reader.deposit(value, base, fixed_offset))
 }
 
 fn scalar_load(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {

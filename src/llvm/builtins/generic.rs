@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_10, LOG2_E, LOG10_2};
 
+use super::device::conversions::rounding;
 use super::{Builtin, Call};
 use crate::Result;
 use crate::ir::{Access, Combine, Flags, FloatCC, IntCC, Opcode, Type, Value};
@@ -13,9 +14,10 @@ pub fn find(name: &str) -> Option<Builtin> {
     if let Some(opcode) = instruction(name) {
         return Some(Builtin::plain(opcode));
     }
-    if let Some(operation) = name.strip_prefix("vector.reduce.") {
-        return Some(Builtin::new(reduce).with(reduction(operation)?));
-    }
+    let answer = |bits: u64| {
+        Builtin::new(|reader, call| Ok(reader.constant(call.ty()?, call.immediate()).into()))
+            .with(bits)
+    };
     let overflow = |test| Builtin::new(with_overflow).of(test);
     Some(match name {
         "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "sin" | "cos" | "tan" | "asin"
@@ -26,12 +28,24 @@ pub fn find(name: &str) -> Option<Builtin> {
                 Ok(reader.math(name, call.ty()?, call.flags, call.arguments)?.into())
             })
         }
-        "sincos" => Builtin::new(|reader, call| {
+        "sincos" | "sincospi" => Builtin::new(|reader, call| {
             let [x] = call.exactly()?;
-            let sine = reader.math("sin", reader.type_of(x), call.flags, &[x])?;
-            let cosine = reader.math("cos", reader.type_of(x), call.flags, &[x])?;
-            reader.aggregate(&[sine, cosine])
+            let names = if call.immediate() { ["sinpi", "cospi"] } else { ["sin", "cos"] };
+            let [sine, cosine] =
+                names.map(|name| reader.math(name, reader.type_of(x), call.flags, &[x]));
+            reader.aggregate(&[sine?, cosine?])
+        })
+        .with(name == "sincospi"),
+        "fptrunc.round" => Builtin::new(|reader, call| {
+            let ([x], mode) = (call.exactly()?, reader.cursor.str(call.metadata));
+            let direction = rounding(mode).ok_or_else(|| unsupported("this rounding mode"))?;
+            Ok(reader.round_to_float(x, false, call.ty()?, direction).into())
         }),
+        "umul.fix" | "umul.fix.sat" => Builtin::new(fixed_point).of(Opcode::Imul).with(false),
+        "smul.fix" | "smul.fix.sat" => Builtin::new(fixed_point).of(Opcode::Imul).with(true),
+        "udiv.fix" | "udiv.fix.sat" => Builtin::new(fixed_point).of(Opcode::Udiv).with(false),
+        "sdiv.fix" | "sdiv.fix.sat" => Builtin::new(fixed_point).of(Opcode::Sdiv).with(true),
+        "clmul" => Builtin::new(carryless_product),
         "ctlz" => Builtin::new(count_zeros).of(Opcode::Clz),
         "cttz" => Builtin::new(count_zeros).of(Opcode::Ctz),
         "abs" => Builtin::new(|reader, call| {
@@ -75,18 +89,22 @@ pub fn find(name: &str) -> Option<Builtin> {
         "memcpy" | "memcpy.inline" => Builtin::new(bulk_memory).of(Opcode::Memcpy),
         "memmove" => Builtin::new(bulk_memory).of(Opcode::Memmove),
         "memset" | "memset.inline" => Builtin::new(bulk_memory).of(Opcode::Memset),
-        "masked.load" | "masked.gather" => Builtin::new(masked_load),
-        "masked.store" | "masked.scatter" => Builtin::new(masked_store),
         "ptrmask" => Builtin::new(mask_pointer),
         "expect"
         | "expect.with.probability"
         | "launder.invariant.group"
         | "strip.invariant.group"
+        | "annotation"
+        | "ptr.annotation"
+        | "preserve.static.offset"
         | "ssa.copy" => Builtin::new(|_, call| {
             call.arguments.first().map(|&x| x.into()).ok_or_else(|| call.wrong_count())
         }),
         "arithmetic.fence" => Builtin::plain(Opcode::Freeze),
-        "is.constant" => Builtin::new(|reader, _| Ok(reader.constant(Type::I1, 0).into())),
+        "is.constant" | "stacksave" => answer(0),
+        "allow.ubsan.check" | "allow.runtime.check" | "public.type.test" => answer(1),
+        // To nearest, ties to even.
+        "get.rounding" | "flt.rounds" => answer(1),
         "objectsize" => Builtin::new(|reader, call| {
             let [_, wants_least, _, _] = call.exactly()?;
             let unknown = if reader.switch_setting(wants_least)? { 0 } else { u64::MAX };
@@ -94,6 +112,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         }),
         "invariant.start" => Builtin::new(|reader, call| Ok(reader.undef(call.ty()?).into())),
         "readcyclecounter" => Builtin::plain(Opcode::Clock),
+        "readsteadycounter" => Builtin::plain(Opcode::WallClock),
         "trap" | "ubsantrap" => Builtin::new(stop).of(Opcode::Trap),
         "assume"
         | "lifetime.start"
@@ -105,6 +124,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         | "dbg.assign"
         | "dbg.addr"
         | "donothing"
+        | "stackrestore"
+        | "pseudoprobe"
         | "sideeffect"
         | "experimental.noalias.scope.decl"
         | "experimental.convergence.entry"
@@ -254,6 +275,41 @@ fn saturating_shift(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     Ok(reader.select(fits, shifted, limit).into())
 }
 
+/// A product or a quotient of numbers that have some bits after the point.
+fn fixed_point(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let ([x, y, scale], ty, signed) = (call.exactly()?, call.ty()?, call.immediate());
+    let wide = Type::int(2 * ty.lane_bits()).ok_or_else(|| unsupported("this type"))?;
+    let scale = reader.setting(scale, 7)?.into();
+    let (extend, shift) =
+        if signed { (Opcode::Sextend, Opcode::Sshr) } else { (Opcode::Uextend, Opcode::Ushr) };
+    let [x, y] = [x, y].map(|x| reader.resize(x, wide, extend));
+    let exact = if call.builtin.opcode == Opcode::Imul {
+        let product = reader.apply(Opcode::Imul, [x, y]);
+        reader.apply_constant(shift, product, scale)
+    } else {
+        let raised = reader.apply_constant(Opcode::Ishl, x, scale);
+        reader.apply(call.builtin.opcode, [raised, y])
+    };
+    Ok(match reader.cursor.str(call.name).contains(".sat") {
+        true => reader.saturate(exact, signed, ty, signed),
+        false => reader.resize(exact, ty, extend),
+    }
+    .into())
+}
+
+fn carryless_product(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let ([x, y], ty) = (call.exactly()?, call.ty()?);
+    let mut sum = reader.constant(ty, 0);
+    for bit in 0..u64::from(ty.lane_bits()) {
+        let lowered = reader.apply_constant(Opcode::Ushr, y, bit);
+        let digit = reader.apply_constant(Opcode::Band, lowered, 1);
+        let raised = reader.apply_constant(Opcode::Ishl, x, bit);
+        let term = reader.apply(Opcode::Imul, [raised, digit]);
+        sum = reader.apply(Opcode::Bxor, [sum, term]);
+    }
+    Ok(sum.into())
+}
+
 fn three_way(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let ([x, y], ty) = (call.exactly()?, call.ty()?);
     let less = reader.compare(call.immediate(), x, y);
@@ -296,109 +352,11 @@ fn frexp(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     reader.aggregate(&[mantissa, exponent])
 }
 
-fn reduce(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let (ty, operation) = (call.ty()?, call.immediate::<Combine>());
-    if let Combine::Fadd | Combine::Fmul = operation {
-        let [mut total, x] = call.exactly()?;
-        let opcode = if operation == Combine::Fadd { Opcode::Fadd } else { Opcode::Fmul };
-        for index in 0..reader.type_of(x).lanes() {
-            let lane = reader.lane(x, index);
-            total = reader.apply_flagged(opcode, call.flags, [total, lane]);
-        }
-        return Ok(total.into());
-    }
-    let [x] = call.exactly()?;
-    let is_vector = reader.type_of(x).is_vector();
-    Ok(if is_vector { reader.emit_with(Opcode::ReduceLanes, operation, ty, &[x]) } else { x }
-        .into())
-}
-
 fn bulk_memory(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [to, source, bytes, volatile] = call.exactly()?;
     let (align, volatile) = (call.align.unwrap_or(0), reader.switch_setting(volatile)?);
     let access = Access { align, volatile, ..Access::default() };
     Ok(reader.emit_access(call.builtin.opcode, access, Type::VOID, &[to, source, bytes]).into())
-}
-
-impl Reader<'_> {
-    /// The access to one lane of a masked load or store, whose alignment is an argument up to
-    /// LLVM 21 and an attribute after.
-    fn masked_access(&self, call: &Call<'_>, align: &[Value], lane: Type) -> Result<Access> {
-        let align = match *align {
-            [] => call.align.unwrap_or(0),
-            [bytes] => self.setting(bytes, 32)?.max(1).trailing_zeros() as u8,
-            _ => return Err(call.wrong_count()),
-        };
-        if !lane.bits().is_multiple_of(8) {
-            return Err(unsupported("a masked access to lanes that are not whole bytes"));
-        }
-        Ok(Access { align: align.min(lane.bytes().trailing_zeros() as u8), ..Access::default() })
-    }
-
-    fn lane_address(&mut self, address: Value, lane: Type, index: u32) -> Value {
-        if self.type_of(address).is_vector() {
-            return self.lane(address, index);
-        }
-        let offset = self.constant(self.type_of(address).as_int(), (index * lane.bytes()).into());
-        self.apply(Opcode::PtrAdd, [address, offset])
-    }
-
-    /// Runs what `write` emits only if `condition` holds, and gives its value or else `otherwise`.
-    pub(super) fn only_if(
-        &mut self,
-        condition: Value,
-        otherwise: Option<Value>,
-        write: impl FnOnce(&mut Self) -> Value,
-    ) -> Option<Value> {
-        let (guarded, after) = (self.function.make_block(), self.function.make_block());
-        let edges = [
-            self.function.make_edge(guarded, &[]),
-            self.function.make_edge(after, otherwise.as_slice()),
-        ];
-        self.emit(Opcode::Brif, Type::VOID, &[condition]);
-        self.function.set_edges(self.block, &edges);
-        self.block = guarded;
-        let value = write(self);
-        let edge = self.function.make_edge(after, otherwise.and(Some(value)).as_slice());
-        self.emit(Opcode::Jump, Type::VOID, &[]);
-        self.function.set_edges(guarded, &[edge]);
-        self.block = after;
-        otherwise.map(|value| self.function.append_param(after, self.type_of(value)))
-    }
-}
-
-fn masked_load(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [address, ref align @ .., mask, otherwise] = *call.arguments else {
-        return Err(call.wrong_count());
-    };
-    let ty = call.ty()?;
-    let access = reader.masked_access(call, align, ty.lane())?;
-    let mut lanes = crate::llvm::Values::new();
-    for index in 0..ty.lanes() {
-        let (wanted, otherwise) = (reader.lane(mask, index), reader.lane(otherwise, index));
-        lanes.extend(reader.only_if(wanted, Some(otherwise), |reader| {
-            let address = reader.lane_address(address, ty.lane(), index);
-            reader.emit_access(Opcode::Load, access, ty.lane(), &[address])
-        }));
-    }
-    Ok(reader.vector(ty, &lanes).into())
-}
-
-fn masked_store(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [value, address, ref align @ .., mask] = *call.arguments else {
-        return Err(call.wrong_count());
-    };
-    let ty = reader.type_of(value);
-    let access = reader.masked_access(call, align, ty.lane())?;
-    for index in 0..ty.lanes() {
-        let wanted = reader.lane(mask, index);
-        reader.only_if(wanted, None, |reader| {
-            let operands =
-                [reader.lane(value, index), reader.lane_address(address, ty.lane(), index)];
-            reader.emit_access(Opcode::Store, access, Type::VOID, &operands)
-        });
-    }
-    Ok(Local::Nothing)
 }
 
 /// Stays a sum on the pointer, so that its object and address space can still be traced.

@@ -9,7 +9,10 @@ mod device;
 mod generic;
 mod images;
 mod matrix;
+mod vectors;
+mod waves;
 
+pub use self::amdgcn::{SCALAR_LOADS, VECTOR_LOADS, VECTOR_STORES, WORKGROUP_MEMORY};
 use super::body::Local;
 use super::cursor::Span;
 use super::types::Ty;
@@ -61,6 +64,8 @@ pub struct Call<'a> {
     pub flags: Flags,
     /// The least alignment that the pointer arguments state.
     pub align: Option<u8>,
+    /// The last argument that is a string of metadata.
+    pub metadata: Span,
 }
 
 impl Call<'_> {
@@ -102,11 +107,14 @@ pub fn find(name: &str) -> Result<Builtin> {
     let found = if let Some(name) = name.strip_prefix("llvm.amdgcn.") {
         matrix::find(name).or_else(|| {
             unmangled(name, |name| {
-                amdgcn::find(name).or_else(|| buffers::find(name)).or_else(|| images::find(name))
+                amdgcn::find(name)
+                    .or_else(|| waves::find(name))
+                    .or_else(|| buffers::find(name))
+                    .or_else(|| images::find(name))
             })
         })
     } else if let Some(name) = name.strip_prefix("llvm.") {
-        unmangled(name, generic::find)
+        unmangled(name, |name| generic::find(name).or_else(|| vectors::find(name)))
     } else {
         device::find(name)
     };
@@ -145,7 +153,8 @@ impl Reader<'_> {
         expansion.and_then(|local| self.checked_result(call, local)).map_err(|error| {
             let message =
                 format!("cannot call `{}`: {}", self.cursor.str(call.name), error.message);
-            self.cursor.place(Error::new(message), call.name)
+            let named = error.help.iter().fold(Error::new(message), Error::with_help);
+            self.cursor.place(named, call.name)
         })
     }
 

@@ -49,6 +49,7 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
             let high = reader.apply_constant(Ishl, high, (ty.lane_bits() / 2).into());
             Ok(reader.apply(Bor, [high, low]).into())
         }),
+        "nan" => new(|reader, call| Ok(reader.float_constant(call.ty()?, f64::NAN).into())),
         "any" => new(sign_bits).of(Bor),
         "all" => new(sign_bits).of(Band),
         _ => return find_bitwise(name),

@@ -1,5 +1,6 @@
 //! OpenCL's vector loads and stores, and its atomics.
 
+use super::conversions::rounding;
 use super::{Builtin, Call, Kind};
 use crate::Result;
 use crate::ir::{Access, Combine, Flags, IntCC, Opcode, Ordering, Scope, Type, Value};
@@ -8,8 +9,8 @@ use crate::llvm::body::Local;
 
 pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
     let new = Builtin::new;
-    let stem =
-        name.trim_end_matches("_rte").trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let stem = name.rsplit_once("_rt").map_or(name, |(stem, _)| stem);
+    let stem = stem.trim_end_matches(|letter: char| letter.is_ascii_digit());
     Some(match stem.trim_end_matches("_explicit") {
         "vload" | "vload_half" | "vloada_half" => new(load_vector),
         "vstore" | "vstore_half" | "vstorea_half" => new(store_vector),
@@ -17,6 +18,15 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
         "atomic_work_item_fence" => new(fence),
         "atomic_load" => new(atomic).of(Opcode::Load),
         "atomic_store" | "atomic_init" => new(atomic).of(Opcode::Store),
+        "atomic_flag_test_and_set" => new(change_flag).of(Opcode::AtomicRmw),
+        "atomic_flag_clear" => new(change_flag).of(Opcode::Store),
+        "atomic_add_noret" => new(|reader, call| {
+            let [address, value] = call.exactly()?;
+            let (op, order, scope) = (Combine::Fadd, Ordering::Relaxed, Scope::Agent);
+            let ty = reader.type_of(value);
+            let access = Access { op, order, scope, ..Access::of(ty) };
+            Ok(reader.emit_access(Opcode::AtomicRmw, access, ty, &[value, address]).into())
+        }),
         "atomic_exchange" => new(atomic).of(Opcode::AtomicRmw).with(Combine::Swap),
         "atomic_compare_exchange_strong" | "atomic_compare_exchange_weak" => new(compare_exchange),
         "atomic_cmpxchg" | "atom_cmpxchg" => new(relaxed_atomic).of(Opcode::AtomicCas),
@@ -101,7 +111,12 @@ fn store_vector(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let [value, index, base] = call.exactly()?;
     let (address, access, stored) =
         reader.packed_vector(call, reader.type_of(value), [index, base]);
-    let value = reader.convert_float(value, stored);
+    let direction = rounding(reader.decoded(call).0).unwrap_or(Opcode::Nearest);
+    let value = if stored.is_float() {
+        reader.round_to_float(value, false, stored, direction)
+    } else {
+        value
+    };
     Ok(reader.emit_access(Opcode::Store, access, Type::VOID, &[value, address]).into())
 }
 
@@ -126,6 +141,18 @@ fn atomic(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
         ..reader.atomic_access(ty, settings.first(), settings.get(1))
     };
     Ok(reader.emit_access(call.builtin.opcode, access, call.ty()?, &operands).into())
+}
+
+fn change_flag(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let [address, ref settings @ ..] = *call.arguments else { return Err(call.wrong_count()) };
+    let access = reader.atomic_access(Type::I32, settings.first(), settings.get(1));
+    let [clear, set] = [0, 1].map(|state| reader.constant(Type::I32, state));
+    if call.builtin.opcode == Opcode::Store {
+        return Ok(reader.emit_access(Opcode::Store, access, Type::VOID, &[clear, address]).into());
+    }
+    let access = Access { op: Combine::Swap, ..access };
+    let old = reader.emit_access(Opcode::AtomicRmw, access, Type::I32, &[set, address]);
+    Ok(reader.compare(IntCC::Ne, old, clear).into())
 }
 
 fn compare_exchange(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {

@@ -1,6 +1,7 @@
 //! What AMD's device libraries would provide: OpenCL's builtins, `__ockl_*` and `__ocml_*`.
 
-mod conversions;
+mod collectives;
+pub mod conversions;
 mod floats;
 mod integers;
 mod memory;
@@ -32,13 +33,14 @@ impl Kind {
 
 pub fn find(full_name: &str) -> Option<Builtin> {
     if full_name.starts_with("__ocml_") {
-        return Some(Builtin::new(library));
+        return conversions::find(full_name).or(Some(Builtin::new(library)));
     }
     let (name, kind) = decode(full_name)?;
     let arithmetic = if kind == Kind::Float { floats::find } else { integers::find };
-    work_items::find(name, kind)
+    work_items::find(name)
         .or_else(|| arithmetic(name, kind))
         .or_else(|| memory::find(name, kind))
+        .or_else(|| collectives::find(name, kind))
         .or_else(|| conversions::find(name))
         .or_else(|| full_name.starts_with("__ockl_").then(|| super::matrix::find(name))?)
 }
@@ -53,15 +55,44 @@ fn decode(name: &str) -> Option<(&str, Kind)> {
             _ => (name, Kind::Unsigned),
         });
     }
+    if name.starts_with("__to_") {
+        return Some((&name[2..], Kind::Unsigned));
+    }
+    let (name, scalar, _) = demangle(name)?;
+    Some(match scalar.as_bytes() {
+        [b'f' | b'd' | b'D', ..] => (name, Kind::Float),
+        [b'c' | b'a' | b's' | b'i' | b'l', ..] => (name, Kind::Signed),
+        _ => (name, Kind::Unsigned),
+    })
+}
+
+/// The size of what the first parameter points to.
+fn element_bytes(name: &str) -> Option<u64> {
+    let (_, scalar, lanes) = demangle(name)?;
+    let bytes = match scalar.as_bytes() {
+        [b'c' | b'a' | b'h', ..] => 1,
+        [b's' | b't' | b'D', ..] => 2,
+        [b'i' | b'j' | b'f', ..] => 4,
+        [b'l' | b'm' | b'd', ..] => 8,
+        _ => return None,
+    };
+    Some(bytes * u64::from(lanes).next_power_of_two())
+}
+
+/// The plain name, the mangling from the first parameter's scalar type on, and that type's lanes.
+fn demangle(name: &str) -> Option<(&str, &str, u8)> {
     let (name, mut parameters) = counted(name.strip_prefix("_Z")?)?;
+    let mut lanes = 1;
     loop {
         parameters = match parameters.as_bytes() {
             [b'P' | b'K' | b'V' | b'r', ..] => &parameters[1..],
             [b'U', ..] => counted(&parameters[1..])?.1,
-            [b'D', b'v', ..] => parameters.split_once('_')?.1,
-            [b'f' | b'd' | b'D', ..] => return Some((name, Kind::Float)),
-            [b'c' | b'a' | b's' | b'i' | b'l', ..] => return Some((name, Kind::Signed)),
-            _ => return Some((name, Kind::Unsigned)),
+            [b'D', b'v', ..] => {
+                let (count, rest) = parameters[2..].split_once('_')?;
+                lanes = count.parse().ok()?;
+                rest
+            }
+            _ => return Some((name, parameters, lanes)),
         };
     }
 }
@@ -105,7 +136,8 @@ fn binary(opcode: Opcode) -> Builtin {
 /// A call of the math library by its own name.
 fn library(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     let name = reader.cursor.str(call.name);
-    if let Some(stem) = name.strip_suffix("_2f16").and_then(|name| name.strip_prefix("__ocml_")) {
+    let packed = name.strip_suffix("_2f16").or(name.strip_suffix("_2f32"));
+    if let Some(stem) = packed.and_then(|name| name.strip_prefix("__ocml_")) {
         return match (stem, call.ty()?) {
             ("isnan" | "isinf" | "isfinite", Type::I16X2) => {
                 let holds = reader.library_call(stem, Type::I32X2, call.arguments)?;

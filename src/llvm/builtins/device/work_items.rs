@@ -1,10 +1,8 @@
-//! A work-item's place in the grid, barriers, and what a sub-group (a wave) does together.
+//! A work-item's place in the grid, barriers, and address spaces.
 
-use super::{Builtin, Call, Kind};
+use super::{Builtin, Call};
 use crate::Result;
-use crate::ir::{
-    Access, AddressSpace, Axis, Combine, Flags, IntCC, Opcode, Ordering, Scope, Type, Value,
-};
+use crate::ir::{Access, AddressSpace, Axis, Flags, IntCC, Opcode, Ordering, Scope, Type, Value};
 use crate::llvm::Reader;
 use crate::llvm::body::Local;
 use crate::object::Hidden;
@@ -29,22 +27,10 @@ fn per_axis(name: &str) -> Option<(PerAxis, u64)> {
     })
 }
 
-pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
+pub fn find(name: &str) -> Option<Builtin> {
     let (plain, new) = (Builtin::plain, Builtin::new);
     if per_axis(name).is_some() {
         return Some(new(along_axis));
-    }
-    if let Some(operation) = name.strip_prefix("sub_group_reduce_").or(name.strip_prefix("wfred_"))
-    {
-        return Some(plain(Opcode::ReduceWave).with(match operation {
-            "add" => kind.pick(Combine::Add, Combine::Add, Combine::Fadd),
-            "min" => kind.pick(Combine::Smin, Combine::Umin, Combine::Fmin),
-            "max" => kind.pick(Combine::Smax, Combine::Umax, Combine::Fmax),
-            "and" => Combine::And,
-            "or" => Combine::Or,
-            "xor" => Combine::Xor,
-            _ => return None,
-        }));
     }
     Some(match name {
         "get_work_dim" => new(|reader, call| {
@@ -52,8 +38,7 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
             reader.sized(count, call)
         }),
         "get_local_linear_id" => new(|reader, call| {
-            let id = reader
-                .linear(|reader, axis| reader.grid_fact(Opcode::WorkitemId, axis), local_size);
+            let id = reader.local_linear_id();
             reader.sized(id, call)
         }),
         "get_global_linear_id" => new(|reader, call| {
@@ -62,26 +47,25 @@ pub fn find(name: &str, kind: Kind) -> Option<Builtin> {
         }),
         "get_sub_group_local_id" | "lane" => plain(Opcode::LaneId),
         "get_sub_group_id" => new(|reader, _| Ok(reader.wave_id().into())),
-        "get_max_sub_group_size" | "get_sub_group_size" | "get_num_sub_groups" => new(sub_groups),
-        "activelane" => new(active_lane),
+        "get_max_sub_group_size" => new(sub_group_size).with(false),
+        "get_sub_group_size" => new(sub_group_size).with(true),
+        "get_num_sub_groups" => new(|reader, _| Ok(reader.wave_count().into())),
         "barrier" | "work_group_barrier" => new(barrier).of(Opcode::Barrier).with(Scope::Workgroup),
         "sub_group_barrier" => new(barrier).of(Opcode::ScheduleBarrier).with(Scope::Wave),
         "mem_fence" => new(fence).with(Ordering::AcqRel),
         "read_mem_fence" => new(fence).with(Ordering::Acquire),
         "write_mem_fence" => new(fence).with(Ordering::Release),
-        "sub_group_any" | "wfany" => new(vote).with(IntCC::Ne),
-        "sub_group_all" | "wfall" => new(vote).with(IntCC::Eq),
-        "sub_group_broadcast" | "wfbcast" => plain(Opcode::ReadLane),
-        "sub_group_broadcast_first" => plain(Opcode::ReadFirstLane),
         "is_local_addr" => plain(Opcode::IsInSpace).with(AddressSpace::Workgroup),
         "is_private_addr" => plain(Opcode::IsInSpace).with(AddressSpace::Private),
+        "to_global" | "to_local" | "to_private" => new(narrow_pointer),
         "cyclectr" => plain(Opcode::Clock),
+        "steadyctr" => plain(Opcode::WallClock),
         _ => return None,
     })
 }
 
 impl Reader<'_> {
-    fn grid_fact(&mut self, opcode: Opcode, axis: Axis) -> Value {
+    pub(super) fn grid_fact(&mut self, opcode: Opcode, axis: Axis) -> Value {
         let fact = self.emit_with(opcode, axis, Type::I32, &[]);
         self.resize(fact, Type::I64, Opcode::Uextend)
     }
@@ -115,21 +99,35 @@ impl Reader<'_> {
         self.apply_flagged(Opcode::Iadd, flags, [product, z])
     }
 
+    pub(super) fn local_linear_id(&mut self) -> Value {
+        self.linear(|reader, axis| reader.grid_fact(Opcode::WorkitemId, axis), local_size)
+    }
+
+    /// How many work-items this workgroup has, as an `i64`.
+    pub(super) fn local_count(&mut self) -> Value {
+        let [x, y, z] = Axis::ALL.map(|axis| local_size(self, axis));
+        let area = self.apply_flagged(Opcode::Imul, Flags::NUW, [x, y]);
+        self.apply_flagged(Opcode::Imul, Flags::NUW, [area, z])
+    }
+
+    /// How many waves this workgroup has.
+    pub(super) fn wave_count(&mut self) -> Value {
+        let items = self.local_count();
+        let items = self.resize(items, Type::I32, Opcode::Uextend);
+        let (last, lanes) = (
+            self.apply_constant(Opcode::Isub, items, 1),
+            self.emit(Opcode::WaveSize, Type::I32, &[]),
+        );
+        let last_wave = self.apply(Opcode::Udiv, [last, lanes]);
+        self.apply_constant(Opcode::Iadd, last_wave, 1)
+    }
+
     /// A position counted with x changing fastest.
     fn linear(&mut self, position: PerAxis, size: PerAxis) -> Value {
         [Axis::Y, Axis::X].into_iter().fold(position(self, Axis::Z), |outer, axis| {
             let (size, position) = (size(self, axis), position(self, axis));
             self.multiply_add(outer, size, position)
         })
-    }
-
-    fn fence_at(&mut self, order: Ordering, scope: Scope) {
-        self.emit_access(
-            Opcode::Fence,
-            Access { order, scope, ..Access::default() },
-            Type::VOID,
-            &[],
-        );
     }
 }
 
@@ -196,47 +194,34 @@ fn along_axis(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
     reader.sized(result, call)
 }
 
-fn sub_groups(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x, y, z] = Axis::ALL.map(|axis| local_size(reader, axis));
-    let area = reader.apply(Opcode::Imul, [x, y]);
-    let volume = reader.apply(Opcode::Imul, [area, z]);
-    let items = reader.resize(volume, Type::I32, Opcode::Uextend);
-    let lanes = reader.emit(Opcode::WaveSize, Type::I32, &[]);
-    Ok(match reader.decoded(call).0 {
-        "get_max_sub_group_size" => reader.apply(Opcode::Umin, [items, lanes]),
-        "get_sub_group_size" => {
-            let wave = reader.wave_id();
-            let before = reader.apply(Opcode::Imul, [wave, lanes]);
-            let left = reader.apply(Opcode::Isub, [items, before]);
-            reader.apply(Opcode::Umin, [left, lanes])
-        }
-        _ => {
-            let last = reader.apply_constant(Opcode::Isub, items, 1);
-            let last_wave = reader.apply(Opcode::Udiv, [last, lanes]);
-            reader.apply_constant(Opcode::Iadd, last_wave, 1)
-        }
+/// The lanes in use in this wave, or else in the workgroup's first.
+fn sub_group_size(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let (items, lanes) = (reader.local_count(), reader.emit(Opcode::WaveSize, Type::I32, &[]));
+    let mut items = reader.resize(items, Type::I32, Opcode::Uextend);
+    if call.immediate() {
+        let wave = reader.wave_id();
+        let before = reader.apply(Opcode::Imul, [wave, lanes]);
+        items = reader.apply(Opcode::Isub, [items, before]);
     }
-    .into())
+    Ok(reader.apply(Opcode::Umin, [items, lanes]).into())
 }
 
-/// How many active lanes come before this one.
-fn active_lane(reader: &mut Reader<'_>, _: &Call<'_>) -> Result<Local> {
-    let (yes, zero) = (reader.constant(Type::I1, 1), reader.constant(Type::I32, 0));
-    let active = reader.emit(Opcode::Ballot, Type::I64, &[yes]);
-    let halves = reader.bitcast(active, Type::I32X2);
-    let (low, high) = (reader.lane(halves, 0), reader.lane(halves, 1));
-    let count = reader.apply(Opcode::CountLanesLow, [low, zero]);
-    Ok(reader.apply(Opcode::CountLanesHigh, [high, count]).into())
-}
-
-/// Any lane has a value other than zero (`ne`), or no lane has zero (`eq`).
-fn vote(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let [x] = call.exactly()?;
-    let (zero, nobody) = (reader.constant(reader.type_of(x), 0), reader.constant(Type::I64, 0));
-    let holds = reader.compare(call.immediate(), x, zero);
-    let lanes = reader.emit(Opcode::Ballot, Type::I64, &[holds]);
-    let outcome = reader.compare(call.immediate(), lanes, nobody);
-    reader.truth(outcome, call)
+/// A generic pointer in the result's address space, or null if it points into another.
+fn narrow_pointer(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
+    let ([pointer], ty) = (call.exactly()?, call.ty()?);
+    let mut is_in =
+        |space: AddressSpace| reader.emit_with(Opcode::IsInSpace, space, Type::I1, &[pointer]);
+    let fits = match ty.space() {
+        Some(space @ (AddressSpace::Workgroup | AddressSpace::Private)) => is_in(space),
+        _ => {
+            let tests = [AddressSpace::Workgroup, AddressSpace::Private].map(is_in);
+            let is_elsewhere = reader.apply(Opcode::Bor, tests);
+            reader.apply_constant(Opcode::Bxor, is_elsewhere, 1)
+        }
+    };
+    let null = reader.constant(Type::PTR_GENERIC, 0);
+    let kept = reader.select(fits, pointer, null);
+    Ok(reader.space_cast(kept, ty).into())
 }
 
 fn barrier(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
