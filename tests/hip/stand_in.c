@@ -173,7 +173,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
 }
 
 hipError_t hipDeviceSynchronize(void) {
-    hipError_t outcome = pending;
+    hipError_t outcome = getenv("STAND_IN_FAULTS") ? hipErrorIllegalAddress : pending;
     pending = hipSuccess;
     return outcome;
 }

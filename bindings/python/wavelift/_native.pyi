@@ -48,6 +48,7 @@ def compile(
     debug_info: str | None = None,
 ) -> CodeObject: ...
 def disassemble(code: bytes) -> str: ...
+
 @final
 class Buffer:
     address: Final[int]
