@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use crate::{CodeObject, Compiler, Options, Result};
 
-/// Names this compiler. The same version, input and options give the same code object.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The crate's version and a hash of its source. With the input and the options, it makes a key for
+/// a cache of code objects.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("WAVELIFT_SOURCE_HASH"));
 
 thread_local! {
     static COMPILER: Cell<Option<Box<Compiler>>> = const { Cell::new(None) };

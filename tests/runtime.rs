@@ -1,4 +1,5 @@
 //! The runtime, as a JIT author uses and misuses it.
+#![cfg(feature = "sim")]
 
 use wavelift::Options;
 use wavelift::runtime::{Argument, Device, Kernel, Launch};

@@ -1,4 +1,4 @@
-//! A filetest's module as a code object, and the simulator as a device for it.
+//! A filetest's module as a code object, and that object on a device.
 
 use super::directives::Configuration;
 use super::run::Device;
@@ -32,22 +32,25 @@ impl Compiled {
         own.map(|line| line.replace('\t', "    ") + "\n").collect()
     }
 
-    pub fn load(&self) -> Result<Simulator> {
+    pub fn load(&self) -> Result<Loaded> {
         let options = sim::Options { mesa_rules: true, ..sim::Options::default() };
-        let device = runtime::Device::simulator_with(options);
+        self.load_on(runtime::Device::simulator_with(options))
+    }
+
+    pub fn load_on(&self, device: runtime::Device) -> Result<Loaded> {
         let module = device.load(&self.object.bytes)?;
-        Ok(Simulator { target: self.target, device, module, buffers: Vec::new() })
+        Ok(Loaded { target: self.target, device, module, buffers: Vec::new() })
     }
 }
 
-pub(super) struct Simulator {
+pub(super) struct Loaded {
     target: Target,
     device: runtime::Device,
     module: runtime::Module,
     buffers: Vec<Buffer<u8>>,
 }
 
-impl Device for Simulator {
+impl Device for Loaded {
     fn target(&self) -> Target {
         self.target
     }

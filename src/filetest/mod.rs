@@ -4,14 +4,17 @@
 mod arguments;
 mod compiled;
 mod directives;
+mod hardware;
 mod listing;
 mod run;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libtest_mimic::Trial;
 
 use self::directives::{Configuration, Directives, Kind, Section};
+pub use self::hardware::Hardware;
 use self::listing::Listings;
 use self::run::Run;
 use crate::ir::interpret::Interpreter;
@@ -36,8 +39,12 @@ impl Language {
 }
 
 /// One trial for each filetest in or under `paths`. With `bless`, trials rewrite the listings that
-/// differ.
-pub fn trials(paths: &[PathBuf], bless: bool) -> Result<Vec<Trial>> {
+/// differ. With `hardware`, they also repeat their runs on it.
+pub fn trials(
+    paths: &[PathBuf],
+    bless: bool,
+    hardware: Option<&Arc<Hardware>>,
+) -> Result<Vec<Trial>> {
     let (mut found, mut unvisited) = (Vec::new(), paths.to_vec());
     while let Some(path) = unvisited.pop() {
         let unreadable = |error| Error::new(format!("cannot read `{}`: {error}", path.display()));
@@ -59,14 +66,22 @@ pub fn trials(paths: &[PathBuf], bless: bool) -> Result<Vec<Trial>> {
     }
     found.sort();
     let trial = |path: PathBuf| {
-        Trial::test(path.display().to_string(), move || Ok(run_file(&path, bless)?))
+        let hardware = hardware.cloned();
+        Trial::test(path.display().to_string(), move || {
+            Ok(run_file(&path, bless, hardware.as_deref())?)
+        })
     };
     Ok(found.into_iter().map(trial).collect())
 }
 
-fn run_file(path: &Path, bless: bool) -> Result<(), String> {
+fn run_file(path: &Path, bless: bool, hardware: Option<&Hardware>) -> Result<(), String> {
     let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
-    let blessed = check(&text, Language::of(path).unwrap_or(Language::Wlir)).map_err(|errors| {
+    let language = Language::of(path).unwrap_or(Language::Wlir);
+    let checked = check(&text, language).and_then(|blessed| {
+        let repeated = hardware.map_or(Ok(()), |hardware| hardware.check(&text, language));
+        repeated.map(|()| blessed).map_err(|error| vec![error])
+    });
+    let blessed = checked.map_err(|errors| {
         let show = |error: &Error| {
             let line = error.line.and_then(|line| text.lines().nth(line as usize - 1));
             format!("{}: {error}\n    {}\n", path.display(), line.unwrap_or_default().trim())
@@ -118,7 +133,7 @@ struct Test<'a> {
 
 impl Test<'_> {
     fn section(&mut self, section: &Section) -> Result<()> {
-        let module = match self.load(&section.text) {
+        let module = match load(&section.text, self.language) {
             Ok(module) => module,
             Err(error) => return section.judge(Err(error), None),
         };
@@ -140,23 +155,6 @@ impl Test<'_> {
             self.errors.extend(judged.err().map(|error| configuration.blame(&error)));
         }
         Ok(())
-    }
-
-    /// Reads and verifies a module, and checks that its text form reads back.
-    fn load(&self, text: &str) -> Result<Module> {
-        let mut module = Module::default();
-        match self.language {
-            Language::Wlir => ir::parse(text, &mut module)?,
-            Language::Llvm => crate::llvm::Importer::default().import(text, false, &mut module)?,
-        }
-        crate::mathlib::link(&mut module)?;
-        ir::verify(&module)?;
-        let (printed, mut again) = (module.to_string(), Module::default());
-        let read = ir::parse(&printed, &mut again);
-        if read.is_err() || again.to_string() != printed {
-            return Err(Error::new(format!("the text does not read back ({read:?}):\n{printed}")));
-        }
-        Ok(module)
     }
 
     fn configuration(
@@ -207,6 +205,23 @@ impl Test<'_> {
         }
         Ok(())
     }
+}
+
+/// Reads and verifies a module, and checks that its text form reads back.
+fn load(text: &str, language: Language) -> Result<Module> {
+    let mut module = Module::default();
+    match language {
+        Language::Wlir => ir::parse(text, &mut module)?,
+        Language::Llvm => crate::llvm::Importer::default().import(text, false, &mut module)?,
+    }
+    crate::mathlib::link(&mut module)?;
+    ir::verify(&module)?;
+    let (printed, mut again) = (module.to_string(), Module::default());
+    let read = ir::parse(&printed, &mut again);
+    if read.is_err() || again.to_string() != printed {
+        return Err(Error::new(format!("the text does not read back ({read:?}):\n{printed}")));
+    }
+    Ok(module)
 }
 
 fn optimize(module: &Module, configuration: &Configuration) -> Result<Module> {

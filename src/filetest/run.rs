@@ -35,7 +35,7 @@ impl Device for Interpreter<'_> {
 /// `; run: %kernel(ARGUMENT, ...) OPTION... [== RESULT, ...]`
 pub(super) struct Run {
     pub line: u32,
-    kernel: String,
+    pub kernel: String,
     arguments: Vec<Argument>,
     launch: Launch,
     /// How far a float may be off: in units of its last place, or else absolutely.
@@ -45,7 +45,7 @@ pub(super) struct Run {
     /// One for each output, or none.
     expected: Vec<Array>,
     /// A part of the interpreter's error.
-    fails: Option<String>,
+    pub fails: Option<String>,
 }
 
 impl Run {

@@ -179,3 +179,8 @@ impl Kernel {
             .map_err(|error| error.in_function(&kernel.name))
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;

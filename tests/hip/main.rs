@@ -130,8 +130,11 @@ fn run_test_and_fuzz_take_a_device() {
         output.display(),
         input.display()
     );
-    let commands =
-        [(&*run, ""), ("test examples", "2 runs agree on gfx942"), ("fuzz --programs 3", "3 programs")];
+    let commands = [
+        (&*run, ""),
+        ("test examples", "2 runs agree on gfx942"),
+        ("fuzz --programs 3", "3 programs"),
+    ];
     for (command, report) in commands {
         let command = format!("{command} --device hip:1");
         let (succeeded, printed) = wavelift(&command, &[]);

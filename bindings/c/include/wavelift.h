@@ -113,7 +113,7 @@ typedef struct wavelift_launch {
 extern "C" {
 #endif // __cplusplus
 
-// Names this compiler. The same version, source and options give the same code object.
+// The version and a hash of the compiler's source, fit for a cache key.
 const char *wavelift_version(void);
 
 // Compiles `size` bytes of `.wlir` or LLVM IR text for a target such as "gfx1100". `options` may

@@ -125,7 +125,7 @@ impl CodeObject {
     }
 }
 
-/// Names this compiler. The same version, source and options give the same code object.
+/// The version and a hash of the compiler's source, fit for a cache key.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavelift_version() -> *const c_char {
     static VERSION: LazyLock<CString> =

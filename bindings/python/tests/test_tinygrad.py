@@ -50,6 +50,14 @@ print(y[: Variable("n", 1, 4).bind(3)].sum().item())
     assert printed == "12.0\n"
 
 
+def test_the_manual_s_examples_run():
+    manual = (Path(__file__).parents[3] / "docs/embedding.md").read_text()
+    examples = [block.split("```")[0] for block in manual.split("```python\n")[1:]]
+    assert len(examples) == 2
+    for example in examples:
+        output("SIM+AMD", "-c", example)
+
+
 def test_a_late_import_is_refused():
     script = "from tinygrad import Device; Device._opened_devices.add('AMD')\n"
     assert "before tinygrad" in run("CPU", "-c", script + "import wavelift.tinygrad").stderr

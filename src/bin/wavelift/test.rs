@@ -1,7 +1,10 @@
 //! `wavelift test`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use wavelift::filetest::{self, Hardware};
+use wavelift::runtime::Device;
 use wavelift::{Error, coverage};
 
 use crate::files::Outcome;
@@ -18,6 +21,9 @@ pub struct Args {
     /// List the rules that none of these tests fires. It needs a debug build.
     #[arg(long)]
     coverage: bool,
+    /// Repeat the runs on a GPU, `hip` or `hip:INDEX`, compiled for its processor.
+    #[arg(long)]
+    device: Option<String>,
 }
 
 pub fn main(args: &Args) -> Outcome {
@@ -25,11 +31,20 @@ pub fn main(args: &Args) -> Outcome {
         let help = "use a debug build, or one with the `coverage` feature";
         return Err(Error::new("this build does not record rules").with_help(help).into());
     }
-    let trials = wavelift::filetest::trials(&args.paths, args.bless)?;
+    let device = args.device.as_deref().map(Device::open).transpose()?;
+    let hardware = device.clone().map(|device| Arc::new(Hardware::new(device)));
+    let trials = filetest::trials(&args.paths, args.bless, hardware.as_ref())?;
     let failed = libtest_mimic::run(&libtest_mimic::Arguments::default(), trials).num_failed;
     if args.coverage {
         for rule in coverage::unfired().map(|index| &coverage::RULES[index]) {
             println!("{rule}: never fired: {}", rule.text.lines().next().unwrap_or_default());
+        }
+    }
+    if let Some((device, hardware)) = device.zip(hardware) {
+        let ([agreed, skipped], target) = (hardware.counts(), device.target());
+        println!("{agreed} runs agree on {target}; {skipped} do not suit it");
+        if agreed + failed as usize == 0 {
+            return Err(Error::new("nothing was run on the device").into());
         }
     }
     match failed {
