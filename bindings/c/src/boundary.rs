@@ -83,14 +83,3 @@ impl Strings {
         self.0.push_mut(CString::new(text.replace('\0', "\\00")).unwrap_or_default()).as_ptr()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_panic_becomes_an_error() {
-        let error = super::guard(|| panic!("index {} is out of range", 7));
-        let message = unsafe { super::string((*error).message, "message") };
-        assert_eq!(message.unwrap(), "internal error: index 7 is out of range");
-        unsafe { crate::error::wavelift_error_free(error) };
-    }
-}

@@ -15,14 +15,20 @@ use wavelift::{Compiler, Error, assembler};
 use crate::files::{self, Outcome, Source};
 use crate::options::Flags;
 
-/// Runs a kernel on the simulator
+const SIMULATOR_FLAGS: [&str; 7] =
+    ["stats", "trace", "mesa_rules", "allow_races", "perturb", "step_limit", "stack"];
+
+/// Runs a kernel on the simulator or a GPU
 #[derive(clap::Args)]
 pub struct Args {
     /// A code object, or assembly (.s), .wlir or LLVM IR text to compile first
     file: PathBuf,
-    /// The processor that a source file is compiled for
-    #[arg(short, long, default_value = "gfx1100")]
-    target: String,
+    /// The processor that a source file is compiled for [default: the GPU's, or gfx1100]
+    #[arg(short, long)]
+    target: Option<String>,
+    /// Runs on a GPU: hip, or hip:INDEX
+    #[arg(long, conflicts_with_all = SIMULATOR_FLAGS)]
+    device: Option<String>,
     /// The kernel, if the file has several
     #[arg(long)]
     kernel: Option<String>,
@@ -77,8 +83,11 @@ fn parse_shape(text: &str) -> Result<[u32; 3], String> {
 }
 
 pub fn main(args: &Args) -> Outcome {
-    let device = Device::simulator_with(args.options());
-    let module = device.load(&args.code_object()?)?;
+    let device = match &args.device {
+        Some(name) => Device::open(name)?,
+        None => Device::simulator_with(args.options()),
+    };
+    let module = device.load(&args.code_object(&device)?)?;
     let kernel = args.choose_kernel(&module)?;
     let required = kernel.description().metadata.as_ref().and_then(|m| m.required_workgroup_size);
     let block = args.block.or(required).ok_or_else(|| {
@@ -116,13 +125,14 @@ fn check_writable(path: &Path) -> wavelift::Result<()> {
 }
 
 impl Args {
-    fn code_object(&self) -> Outcome<Vec<u8>> {
+    fn code_object(&self, device: &Device) -> Outcome<Vec<u8>> {
         let bytes = files::read(&self.file)?;
         if bytes.starts_with(b"\x7fELF") {
             return Ok(bytes);
         }
         let source = Source::from_bytes(&self.file, &bytes)?;
-        let mut options = self.flags.options(&self.target, &self.file)?;
+        let target = self.target.clone().unwrap_or_else(|| device.target().to_string());
+        let mut options = self.flags.options(&target, &self.file)?;
         if self.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s")) {
             let target = assembler::declared_target(&source.text).unwrap_or(options.target);
             return assembler::assemble(&source.text, &target)
