@@ -23,6 +23,7 @@ pub fn for_entry_point(
         sgprs: target.sgprs_for_waves(waves).min(options.max_sgprs.unwrap_or(u32::MAX)),
         vgprs: target.vgprs_for_waves(waves).min(options.max_vgprs.unwrap_or(u32::MAX)),
         waves: useful.min(attributes.max_waves.unwrap_or(u32::MAX)).max(waves),
+        aim: None,
     }
 }
 
@@ -32,12 +33,13 @@ pub fn for_callees<'a>(
     target: &Target,
     options: &Options,
 ) -> Budget {
-    let loosest = Budget { sgprs: u32::MAX, vgprs: u32::MAX, waves: 0 };
+    let loosest = Budget { sgprs: u32::MAX, vgprs: u32::MAX, waves: 0, aim: None };
     entry_points.map(|func| for_entry_point(func, 0, target, options)).fold(loosest, |all, one| {
         Budget {
             sgprs: all.sgprs.min(one.sgprs),
             vgprs: all.vgprs.min(one.vgprs),
             waves: all.waves.max(one.waves),
+            aim: None,
         }
     })
 }

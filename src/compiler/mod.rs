@@ -159,9 +159,9 @@ impl Compiler {
         let (facts, linkage) = (self.optimizer.facts(), &self.linkage);
         let mut setting = Setting { target, facts, linkage, wants_scratch: false };
         // Where scratch memory needs setting up, that is left out until a spill asks for it.
-        let (interface, allocation) = loop {
+        let (interface, allocation) = 'lowering: loop {
             let interface = self.lowerer.run(func, setting, &mut self.code)?;
-            let budget = match func.attributes.kind {
+            let mut budget = match func.attributes.kind {
                 FunctionKind::Function => for_callees,
                 _ => budget::for_entry_point(func, interface.lds_bytes, target, options),
             };
@@ -172,14 +172,20 @@ impl Compiler {
                 clobbers.limit_calls(&mut self.code);
             }
             timer.lap("lower");
-            self.scheduler.run(&mut self.code, target, budget);
-            timer.lap("schedule");
+            budget.aim = self.scheduler.run(&mut self.code, target, budget);
             let allocate = if options.self_check { Allocator::run_checked } else { Allocator::run };
-            let outcome = allocate(&mut self.allocator, &mut self.code, target, budget)?;
-            timer.lap("allocate");
-            match outcome {
-                Outcome::Done(allocation) => break (interface, allocation),
-                Outcome::NeedsScratch => setting.wants_scratch = true,
+            loop {
+                timer.lap("schedule");
+                let outcome = allocate(&mut self.allocator, &mut self.code, target, budget)?;
+                timer.lap("allocate");
+                match outcome {
+                    Outcome::Done(allocation) => break 'lowering (interface, allocation),
+                    Outcome::NeedsScratch => break setting.wants_scratch = true,
+                    Outcome::Crowded(excess) => {
+                        let can_yield_more = self.scheduler.give_back(&mut self.code, excess);
+                        budget.aim = budget.aim.filter(|_| can_yield_more);
+                    }
+                }
             }
         };
 

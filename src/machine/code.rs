@@ -18,7 +18,7 @@
 //! |---|---|---|---|
 //! | `PCopy` | dst, src | Copies a register run of any width, but never vector to scalar; or a 32-bit `Literal` to one register; or, to a pair, a sign-extended `Literal`. Keeps SCC. | allocation |
 //! | `PUndef` | dst | Starts a live range with an unspecified value. | allocation |
-//! | `PCall` | VGPR results; callee, VGPR arguments, SGPR arguments | Calls the address in an SGPR pair. Destroys SCC and all registers that are not reserved, and keeps `exec`. | allocation |
+//! | `PCall` | VGPR results; callee, VGPR arguments, SGPR arguments | Calls the address in an SGPR pair. Destroys SCC and all registers that are not reserved, or just the [`Clobbers`](super::clobbers::Clobbers) in `imm`, and keeps `exec`. | allocation |
 //! | `PReturn` | address or none, VGPR results, SGPR results | Returns to the caller. A shader has no address, and just ends. | allocation |
 //! | `PSchedBarrier` | | Nothing moves across it. | allocation |
 //! | `PWait` | `imm`: [`wait`] bits | Waits until those counters are 0, if they may not be. | waits |
@@ -59,6 +59,13 @@ pub struct Block {
     pub loop_depth: u16,
     /// Whether lanes of the wave may be waiting elsewhere while it runs.
     pub divergent: bool,
+}
+
+impl Block {
+    /// A guess at how often it runs.
+    pub fn frequency(&self) -> f32 {
+        (1u32 << (3 * self.loop_depth.min(8))) as f32
+    }
 }
 
 /// The file and width of a virtual register.
@@ -136,4 +143,6 @@ pub struct Budget {
     pub vgprs: u32,
     /// The most waves that can share a SIMD whatever the registers. Saving more gains nothing.
     pub waves: u32,
+    /// The VGPRs that the scheduler meant to stay within, if it has some to give back.
+    pub aim: Option<u32>,
 }

@@ -19,7 +19,7 @@ const LONGEST_GAP: u32 = 24;
 pub struct Assignment {
     /// For each web, its first register.
     pub registers: Vec<u32>,
-    files: [Packing; 3],
+    pub files: [Packing; 3],
     chains: Chains,
     batch: Batch,
     /// For each file, the registers that the batch may yet take.

@@ -2,7 +2,7 @@
 
 use super::file::File;
 use crate::Target;
-use crate::isa::{Accepts, Flags, Format, Inst, Op, Operand, Type};
+use crate::isa::{Accepts, Flags, Format, Inst, Kind, Op, Operand, Type, sgpr};
 use crate::target::{Features, Isa};
 
 /// What an instruction asks of its registers, beyond reading and writing them.
@@ -43,6 +43,13 @@ pub fn role(inst: &Inst, target: &Target) -> Role {
 #[inline]
 pub fn clobbers_early(inst: &Inst, target: &Target) -> bool {
     inst.op.is_early_clobber(target) || inst.op.format() == Format::Smem && target.may_replay()
+}
+
+#[inline]
+pub fn writes_exec(inst: &Inst) -> bool {
+    let mut results = inst.results().iter();
+    inst.op.has(Flags::WRITES_EXEC)
+        || results.any(|result| result.kind == Kind::Sgpr && result.value & !1 == sgpr::EXEC)
 }
 
 /// The operands that are lane masks.

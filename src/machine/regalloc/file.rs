@@ -49,6 +49,10 @@ impl File {
         [Kind::Sgpr, Kind::Vgpr, Kind::Agpr][self as usize]
     }
 
+    pub const fn of_virtuals(self) -> Kind {
+        [Kind::VirtualSgpr, Kind::VirtualVgpr, Kind::VirtualAgpr][self as usize]
+    }
+
     pub const fn name(self) -> &'static str {
         ["SGPRs", "VGPRs", "AGPRs"][self as usize]
     }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::isa::{Flags, Format, Inst, Kind, sgpr};
+use super::facts::writes_exec;
+use crate::isa::{Flags, Format, Kind};
 use crate::machine::code::{Code, NO_BLOCK};
 
 /// The predecessors of every block in one graph.
@@ -105,12 +106,6 @@ fn wave_successors(code: &Code, block: usize) -> impl Iterator<Item = u32> {
         && insts.last().is_none_or(|last| !last.op.has(Flags::ENDS_FLOW));
     let targets = branches.take_while(|target| target.kind == Kind::Label);
     targets.map(|target| target.value).chain(falls.then_some(block as u32 + 1))
-}
-
-fn writes_exec(inst: &Inst) -> bool {
-    let mut results = inst.results().iter();
-    inst.op.has(Flags::WRITES_EXEC)
-        || results.any(|result| result.kind == Kind::Sgpr && result.value & !1 == sgpr::EXEC)
 }
 
 impl Graphs {

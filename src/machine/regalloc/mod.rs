@@ -14,9 +14,12 @@ mod graph;
 mod liveness;
 mod moves;
 mod occupancy;
+mod overlap;
 mod packing;
+mod pieces;
 #[cfg(test)]
 pub(super) mod random;
+mod regions;
 mod reload;
 mod rewrite;
 mod segments;
@@ -30,7 +33,10 @@ use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
 use file::File;
 pub(super) use liveness::Liveness;
 use moves::{Mover, Paging, Reserves};
+use overlap::{Overlap, Placed};
 use packing::{Room, Usage};
+use pieces::Pieces;
+use reload::Transfers;
 use rewrite::Rewriter;
 use spill::Spiller;
 use webs::Webs;
@@ -39,6 +45,9 @@ use super::code::{Budget, Code, Scratch, convention};
 use crate::isa::{Inst, Operand};
 use crate::target::Features;
 use crate::{Error, Result, Target};
+
+/// After so many rounds of spilling from a file, only a fit is sought, however slow the code.
+const GENEROUS_ROUNDS: u32 = 3;
 
 /// What a function uses once it is allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +76,8 @@ pub enum Outcome {
     Done(Allocation),
     /// Registers must go to scratch memory, which the frame lacks. The code is left unusable.
     NeedsScratch,
+    /// It would take so many VGPRs more than [`Budget::aim`]. The code is left as it was.
+    Crowded(u32),
 }
 
 /// The allocator's memory, kept from one function to the next.
@@ -76,11 +87,16 @@ pub struct Allocator {
     webs: Webs,
     assignment: Assignment,
     spiller: Spiller,
+    pieces: Pieces,
+    transfers: Transfers,
+    overlap: Overlap,
+    is_stretched: Vec<bool>,
     saves: Saves,
     rewriter: Rewriter,
     usages: [Usage; 3],
-    /// How far below its size each file's pressure must be brought: webs never pack perfectly.
-    margins: [u32; 3],
+
+    /// How many times each file has been spilled from.
+    rounds: [u32; 3],
     /// How many lane slots may stay in VGPRs.
     resident_lanes: u32,
     spare_insts: Vec<Inst>,
@@ -90,17 +106,21 @@ impl Allocator {
     /// Replaces virtual registers with physical ones.
     pub fn run(&mut self, code: &mut Code, target: &Target, budget: Budget) -> Result<Outcome> {
         self.spiller.reset();
-        self.margins = [0; 3];
+        self.rounds = [0; 3];
         self.resident_lanes = (budget.vgprs.min(File::MOST_REGISTERS) / 8) * target.wave_size();
         loop {
             self.liveness.compute(code, target);
             self.webs.build(code, &mut self.liveness, target);
             self.saves.find(&self.webs, &self.liveness);
-            let Some(room) = self.first_overfull(code, target, budget)? else {
+            let overfull = self.first_overfull(code, target, budget)?;
+            if let Some(excess) = self.excess(overfull.as_ref(), budget) {
+                return Ok(Outcome::Crowded(excess));
+            }
+            let Some(room) = overfull else {
                 return Ok(self.finish(code, target));
             };
             self.spill(code, target, budget, &room)?;
-            if self.spiller.scratch_dwords != 0 && code.frame.scratch == Scratch::Absent {
+            if self.lacks_scratch(code) {
                 return Ok(Outcome::NeedsScratch);
             }
         }
@@ -137,11 +157,22 @@ impl Allocator {
         }
         self.usages = self.assignment.assign(&self.webs, &self.liveness, &rooms[..files.len()])?;
         let room = rooms.into_iter().zip(self.usages).find(|(_, usage)| usage.overflows);
-        Ok(room.map(|(room, _)| {
-            let margin = &mut self.margins[room.file as usize];
-            *margin = (2 * *margin).max(room.registers.end - room.pressure + 1);
-            room
-        }))
+        Ok(room.map(|(room, _)| room))
+    }
+
+    /// By how much the first try at placing VGPRs has missed the aim.
+    fn excess(&self, overfull: Option<&Room>, budget: Budget) -> Option<u32> {
+        let aim = budget.aim.filter(|_| self.rounds == [0; 3])?;
+        let needed = match overfull {
+            None => self.usages[File::Vector as usize].top,
+            Some(room) if room.file == File::Vector => room.pressure.max(aim + aim / 32 + 1),
+            Some(_) => 0,
+        };
+        (needed > aim).then(|| needed - aim)
+    }
+
+    fn lacks_scratch(&self, code: &Code) -> bool {
+        self.spiller.scratch_dwords != 0 && code.frame.scratch == Scratch::Absent
     }
 
     fn has_accumulators(&self) -> bool {
@@ -207,7 +238,18 @@ impl Allocator {
         let file = room.file;
         let to_accumulators = file == File::Vector
             && !self.registers(File::Accumulator, code, target, budget).is_empty();
-        let limit = (room.registers.len() as u32).saturating_sub(self.margins[file as usize]);
+        self.rounds[file as usize] += 1;
+        let size = room.registers.len() as u32;
+        let round = self.rounds[file as usize];
+        let excess = room.pressure.saturating_sub(room.registers.end);
+        // Webs never pack perfectly, and reloads need registers while they are on their way.
+        let is_slow = file != File::Scalar && !to_accumulators;
+        let margin = (size / 32).max(if is_slow { (size / 7).min(excess) } else { 1 });
+        let limit = match excess {
+            0 => (room.pressure - room.registers.start)
+                .saturating_sub((size / 32 + 1) << round.min(8) >> 1),
+            _ => size.saturating_sub(margin),
+        };
         self.spiller.pressure(&self.webs, &self.liveness, file, room.registers.start);
         if !self.spiller.choose(code, &self.webs, file, limit, to_accumulators.then_some(target))
             && !self.spiller.choose_all(&self.webs, file)
@@ -217,12 +259,31 @@ impl Allocator {
             return Err(Error::new(message).with_help(format!("allow more {name}")));
         }
         self.spiller.house(code, &self.webs, to_accumulators);
-        reload::rewrite(code, &self.webs, &mut self.spiller, target, &mut self.spare_insts);
+        if self.lacks_scratch(code) {
+            return Ok(());
+        }
+        self.spiller.sum_pressure(&self.webs, &self.liveness, room);
+        let limit = (round <= GENEROUS_ROUNDS).then_some(limit);
+        let (webs, spiller) = (&self.webs, &self.spiller);
+        self.pieces.plan(&pieces::Setting { code, webs, spiller, target, file, limit });
+        let plan = (&self.pieces, file);
+        self.transfers.rewrite(code, plan, &mut self.spiller, target, &mut self.spare_insts);
         Ok(())
     }
 
     /// Lays out the frame and writes the final instructions.
     fn finish(&mut self, code: &mut Code, target: &Target) -> Outcome {
+        if self.spiller.scratch_dwords != 0 {
+            let Assignment { registers, files: [_, packing, _], .. } = &mut self.assignment;
+            let placed = Placed {
+                webs: &self.webs,
+                packing,
+                registers,
+                is_stretched: &mut self.is_stretched,
+            };
+            self.overlap.run(code, placed, self.spiller.scratch_dwords, &mut self.spare_insts);
+            self.usages[File::Vector as usize] = packing.usage;
+        }
         let [scalar, vector, accumulator] = self.usages;
         let has_calls = !self.liveness.wishes.calls.is_empty();
         let lane_vgprs = self.lane_vgprs(target);

@@ -21,13 +21,37 @@ impl Occupancy {
 
     #[inline]
     pub fn take(&mut self, register: u32, start: u32, end: u32) {
+        self.update(register, start, end, |word, bits| word | bits);
+    }
+
+    pub fn release(&mut self, register: u32, start: u32, end: u32) {
+        self.update(register, start, end, |word, bits| word & !bits);
+    }
+
+    #[inline]
+    fn update(&mut self, register: u32, start: u32, end: u32, apply: impl Fn(u64, u64) -> u64) {
         let mut index = start as usize / 64 * self.registers + register as usize;
         let mut bits = !0 << (start % 64);
         for _ in start / 64..end / 64 {
-            self.words[index] |= bits;
+            self.words[index] = apply(self.words[index], bits);
             (index, bits) = (index + self.registers, !0);
         }
-        self.words[index] |= bits & !(!0 << (end % 64));
+        self.words[index] = apply(self.words[index], bits & !(!0 << (end % 64)));
+    }
+
+    /// The first point of `start..end` from which a run of registers is free up to `end`.
+    #[inline]
+    pub fn free_since(&self, register: u32, dwords: u32, start: u32, end: u32) -> u32 {
+        let mut wanted = !(!0 << (end % 64));
+        for row in (start / 64..=end / 64).rev() {
+            let first = row as usize * self.registers + register as usize;
+            let taken = self.words[first..first + dwords as usize].iter().fold(0, |a, b| a | b);
+            if taken & wanted != 0 {
+                return start.max(row * 64 + (taken & wanted).ilog2() + 1);
+            }
+            wanted = !0;
+        }
+        start
     }
 
     /// The first point in `start..end` at which the run of registers is wholly free (if `FREE`)

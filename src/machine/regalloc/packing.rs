@@ -36,6 +36,14 @@ pub struct Usage {
     pub placed_by_regalloc2: u32,
 }
 
+/// The ways to pack a file again. Each is the best for some functions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    WidestFirst,
+    EarliestFirst,
+    LargestFirst,
+}
+
 #[derive(Default)]
 pub struct Packing {
     pub room: Room,
@@ -48,6 +56,7 @@ pub struct Packing {
     fixed_top: u32,
     masks: Vec<(u32, u32)>,
     best: Vec<u32>,
+    best_occupancy: Occupancy,
 }
 
 impl Packing {
@@ -142,6 +151,15 @@ impl Packing {
         true
     }
 
+    /// Moves a web to registers that it fits.
+    pub fn relocate(&mut self, webs: &Webs, web: usize, register: u32, registers: &mut [u32]) {
+        for span in webs.spans(web) {
+            self.occupancy.release(registers[web] + span.dword, span.start, span.end);
+        }
+        self.try_place(webs, web, register, registers);
+        self.usage.placed_by_regalloc2 = self.usage.placed_by_regalloc2.saturating_sub(1);
+    }
+
     #[inline]
     fn note_use(&mut self, register: u32, dwords: u32) {
         if self.room.file.is_special(register) {
@@ -170,23 +188,29 @@ impl Packing {
     pub fn tighten(&mut self, webs: &Webs, liveness: &Liveness, registers: &mut Vec<u32>) {
         let harmless = self.room.harmless.max(self.fixed_top);
         let is_good = |usage: Usage| !usage.overflows && usage.top <= harmless;
-        for longest_first in [false, true] {
+        for order in [Order::WidestFirst, Order::EarliestFirst, Order::LargestFirst] {
             let best = self.usage;
             if is_good(best) {
                 return;
             }
             self.best.clone_from(registers);
+            std::mem::swap(&mut self.occupancy, &mut self.best_occupancy);
             for (register, _) in
                 registers.iter_mut().zip(&webs.webs).filter(|(_, web)| web.file == self.room.file)
             {
                 *register = NONE;
             }
-            self.pin(webs, liveness, registers, !longest_first);
-            if longest_first {
-                self.order.sort_unstable_by_key(|&(_, web)| {
-                    let Web { dwords, start, end, .. } = webs.webs[web as usize];
-                    (!dwords, !(end - start), web)
-                });
+            self.pin(webs, liveness, registers, order == Order::WidestFirst);
+            if order != Order::WidestFirst {
+                for (key, web) in &mut self.order {
+                    let lengths =
+                        webs.spans(*web as usize).iter().map(|span| span.end - span.start);
+                    *key = match order {
+                        Order::LargestFirst => !lengths.map(u64::from).sum::<u64>(),
+                        _ => key.rotate_left(32),
+                    };
+                }
+                self.order.sort_unstable();
             }
             for index in 0..self.order.len() {
                 self.fit_first(webs, self.order[index].1 as usize, registers);
@@ -194,9 +218,12 @@ impl Packing {
                     break;
                 }
             }
-            if !is_good(self.usage) && (self.usage.overflows || !best.overflows) {
+            if !is_good(self.usage)
+                && (self.usage.overflows || !best.overflows && best.top <= self.usage.top)
+            {
                 self.usage = best;
                 std::mem::swap(registers, &mut self.best);
+                std::mem::swap(&mut self.occupancy, &mut self.best_occupancy);
             }
         }
     }

@@ -1,51 +1,89 @@
-//! Rewrites the references to spilled webs. Each instruction gets short-lived registers, filled
-//! just before it and stored just after it, so all of that runs under the instruction's own `exec`.
+//! Rewrites the references to spilled webs, and adds the copies that fill and store their pieces.
 
 use smallvec::SmallVec;
 
-use super::facts;
 use super::file::{File, slot_of};
 use super::liveness::effective_runs;
+use super::pieces::{Piece, Pieces};
+use super::segments::NONE;
 use super::spill::{Fate, Spiller};
-use super::webs::Webs;
 use crate::Target;
-use crate::isa::{Flags, Inst, Kind, Op, Operand};
+use crate::isa::{Inst, Kind, Op, Operand};
 use crate::machine::code::{Code, VirtualRegister};
 use crate::target::Features;
 
 struct Reloader<'a> {
-    webs: &'a Webs,
     spiller: &'a mut Spiller,
     target: &'a Target,
     registers: &'a mut Vec<VirtualRegister>,
     out: &'a mut Vec<Inst>,
 }
 
-/// Applies the spiller's choices. `spare` is memory for the new instructions.
-pub fn rewrite(
-    code: &mut Code,
-    webs: &Webs,
-    spiller: &mut Spiller,
-    target: &Target,
-    spare: &mut Vec<Inst>,
-) {
-    spare.clear();
-    let mut reloader =
-        Reloader { webs, spiller, target, registers: &mut code.registers, out: spare };
-    for block in &mut code.blocks {
-        let start = reloader.out.len() as u32;
-        for inst in &code.insts[block.insts.start as usize..block.insts.end as usize] {
-            let homes = inst.operands.map(|operand| reloader.home(operand));
-            match inst.op {
-                _ if homes == [None; 6] => reloader.out.push(*inst),
-                Op::PUndef => reloader.undefine(inst, homes[0]),
-                Op::PCopy => reloader.copy(inst, homes[0], homes[1]),
-                _ => reloader.surround(*inst, homes),
-            }
+/// The memory for [`Self::rewrite`].
+#[derive(Default)]
+pub struct Transfers {
+    /// Twice the instruction for a load before it, one more for a store after it; and the piece.
+    /// The next is last.
+    due: Vec<(u32, u32)>,
+}
+
+impl Transfers {
+    /// Applies a plan for the webs of one file. `spare` is memory for the new instructions.
+    pub fn rewrite(
+        &mut self,
+        code: &mut Code,
+        (plan, file): (&Pieces, File),
+        spiller: &mut Spiller,
+        target: &Target,
+        spare: &mut Vec<Inst>,
+    ) {
+        spare.clear();
+        let first_register = code.registers.len() as u32;
+        let mut reloader = Reloader { spiller, target, registers: &mut code.registers, out: spare };
+        for (index, piece) in (0..).zip(&plan.pieces) {
+            reloader.new_register(file.of_virtuals(), piece.dwords(), piece.is_minimal());
+            self.due.extend((piece.loads != 0).then_some((2 * piece.start, index)));
+            self.due.extend((piece.stores != 0).then_some((2 * piece.stored_at + 1, index)));
         }
-        block.insts = start..reloader.out.len() as u32;
+        self.due.sort_unstable_by(|a, b| b.cmp(a));
+        let registers_of = |index: u32| {
+            let piece = &plan.pieces[index as usize];
+            (piece, Operand::new(file.of_virtuals(), first_register + index, piece.dwords()))
+        };
+        let mut transfer = |reloader: &mut Reloader, time: u32| {
+            while let Some((_, index)) = self.due.pop_if(|due| due.0 == time) {
+                let (piece, registers) = registers_of(index);
+                reloader.transfer(piece, registers, time % 2 == 1);
+            }
+        };
+        let mut references = plan.references.iter().peekable();
+        for block in &mut code.blocks {
+            let start = reloader.out.len() as u32;
+            for at in block.insts.clone() {
+                transfer(&mut reloader, 2 * at);
+                let (inst, mut uses_home) = (&mut code.insts[at as usize], false);
+                while let Some(reference) = references.next_if(|reference| reference.inst == at) {
+                    let operand = &mut inst.operands[usize::from(reference.slot)];
+                    let new = if reference.piece == NONE {
+                        uses_home = true;
+                        part(reloader.home(reference.web), reference.first, operand.dwords)
+                    } else {
+                        let (piece, registers) = registers_of(reference.piece);
+                        registers.slice(reference.first - piece.first, operand.dwords)
+                    };
+                    *operand = Operand { modifiers: operand.modifiers, ..new };
+                }
+                match inst.op {
+                    Op::PUndef if uses_home => reloader.undefine(inst),
+                    Op::PCopy if uses_home => reloader.copy(inst),
+                    _ => reloader.out.push(*inst),
+                }
+                transfer(&mut reloader, 2 * at + 1);
+            }
+            block.insts = start..reloader.out.len() as u32;
+        }
+        std::mem::swap(&mut code.insts, spare);
     }
-    std::mem::swap(&mut code.insts, spare);
 }
 
 /// Part of a copy's source. A constant for a pair is sign-extended.
@@ -58,34 +96,41 @@ pub fn part(source: Operand, first: u8, dwords: u8) -> Operand {
 }
 
 impl Reloader<'_> {
-    /// Where an operand's value is, if it was spilled.
-    fn home(&self, operand: Operand) -> Option<Operand> {
-        let (web, first) = operand.is_virtual().then(|| self.webs.locate(operand))??;
-        match self.spiller.fates[web] {
-            Fate::Constant(home) | Fate::Moved(home) => {
-                Some(part(home, first as u8, operand.dwords))
-            }
-            Fate::Stays | Fate::Chosen => None,
+    fn home(&self, web: u32) -> Operand {
+        match self.spiller.fates[web as usize] {
+            Fate::Constant(home) | Fate::Moved(home) => home,
+            Fate::Stays | Fate::Chosen => Operand::NONE,
         }
     }
 
-    fn temporary(&mut self, kind: Kind, dwords: u8) -> Operand {
+    fn new_register(&mut self, kind: Kind, dwords: u8, is_minimal: bool) -> Operand {
         self.registers.push(VirtualRegister { kind, dwords });
-        self.spiller.is_temporary.push(true);
+        self.spiller.is_minimal.push(is_minimal);
         Operand::new(kind, self.registers.len() as u32 - 1, dwords)
     }
 
-    fn undefine(&mut self, inst: &Inst, home: Option<Operand>) {
-        if let Some(home) = home.filter(|home| home.is_virtual()) {
-            for (first, dwords) in effective_runs(inst) {
-                self.out.push(Inst::new(Op::PUndef, &[home.slice(first, dwords)]));
-            }
+    /// Fills or stores a piece.
+    fn transfer(&mut self, piece: &Piece, registers: Operand, is_store: bool) {
+        let mut left = u64::from(if is_store { piece.stores } else { piece.loads });
+        while left != 0 {
+            let first = left.trailing_zeros() as u8;
+            let dwords = (left >> first).trailing_ones() as u8;
+            left &= !0 << (first + dwords);
+            let home = part(self.home(piece.web), first, dwords);
+            let run = registers.slice(first - piece.first, dwords);
+            if is_store { self.push_copy(home, run) } else { self.push_copy(run, home) }
         }
     }
 
-    fn copy(&mut self, inst: &Inst, to_home: Option<Operand>, from_home: Option<Operand>) {
-        let [old_to, old_from, ..] = inst.operands;
-        let (to, from) = (to_home.unwrap_or(old_to), from_home.unwrap_or(old_from));
+    fn undefine(&mut self, inst: &Inst) {
+        let home = inst.operands[0];
+        for (first, dwords) in effective_runs(inst).filter(|_| home.is_virtual()) {
+            self.out.push(Inst::new(Op::PUndef, &[home.slice(first, dwords)]));
+        }
+    }
+
+    fn copy(&mut self, inst: &Inst) {
+        let [to, from, ..] = inst.operands;
         if to.is_constant() || to == from {
             return;
         }
@@ -103,7 +148,7 @@ impl Reloader<'_> {
         for (first, dwords) in runs {
             let mut from = part(from, first, dwords);
             if let Some(kind) = between {
-                let temporary = self.temporary(kind, dwords);
+                let temporary = self.new_register(kind, dwords, true);
                 self.push_copy(temporary, from);
                 from = temporary;
             }
@@ -131,65 +176,5 @@ impl Reloader<'_> {
 
     fn push_copy(&mut self, to: Operand, from: Operand) {
         self.out.push(Inst::new(Op::PCopy, &[to, from]));
-    }
-
-    fn surround(&mut self, mut inst: Inst, mut homes: [Option<Operand>; 6]) {
-        self.use_accumulators_in_place(&mut inst, &mut homes);
-        let original = inst;
-        let results = inst.results().len();
-        let mut loaded = [0; 6];
-        for slot in 0..homes.len() {
-            let Some(home) = homes[slot] else { continue };
-            // Operands that start at one dword must stay together: an atomic's data and result, or
-            // a scalar that takes the constant bus once. A matrix addend stays apart, to become the result.
-            let place = self.webs.locate(original.operands[slot]);
-            let is_with = |other: &usize| {
-                homes[*other].is_some()
-                    && !original.op.has(Flags::MATRIX)
-                    && self.webs.locate(original.operands[*other]) == place
-            };
-            let leader = (0..slot).find(is_with).unwrap_or(slot);
-            let operand = original.operands[slot];
-            let whole = if leader == slot {
-                let widths =
-                    (slot..homes.len()).filter(is_with).map(|at| original.operands[at].dwords);
-                let dwords = widths.max().unwrap_or(operand.dwords);
-                self.temporary(operand.kind, dwords)
-            } else {
-                inst.operands[leader]
-            };
-            let temporary = Operand { dwords: operand.dwords, modifiers: 0, ..whole };
-            inst.operands[slot] = Operand { modifiers: operand.modifiers, ..temporary };
-            if (slot >= results || original.reads_destination()) && loaded[leader] < operand.dwords
-            {
-                loaded[leader] = operand.dwords;
-                self.push_copy(temporary, home);
-            }
-        }
-        self.out.push(inst);
-        for (&result, home) in inst.results().iter().zip(homes) {
-            if let Some(home) = home {
-                self.push_copy(home, Operand { modifiers: 0, ..result });
-            }
-        }
-    }
-
-    fn use_accumulators_in_place(&self, inst: &mut Inst, homes: &mut [Option<Operand>; 6]) {
-        let original = *inst;
-        let is_accumulator =
-            |home: Option<Operand>| home.is_some_and(|at| at.kind == Kind::VirtualAgpr);
-        // One bit says whether both a matrix result and its addend are AGPRs.
-        let partner = |slot| facts::shares_file_with(&original, slot);
-        let in_place: [bool; 6] = std::array::from_fn(|slot| {
-            is_accumulator(homes[slot])
-                && facts::takes_agpr(&original, slot, self.target)
-                && partner(slot).is_none_or(|other| is_accumulator(homes[other]))
-        });
-        for slot in (0..homes.len()).filter(|&slot| in_place[slot]) {
-            if let Some(home) = homes[slot].take() {
-                inst.operands[slot] =
-                    Operand { modifiers: original.operands[slot].modifiers, ..home };
-            }
-        }
     }
 }

@@ -6,9 +6,11 @@ use std::collections::BinaryHeap;
 use super::facts;
 use super::file::File;
 use super::liveness::{Liveness, read_point};
-use super::webs::{Web, Webs};
+use super::packing::Room;
+use super::pieces::SHORT_GAP;
+use super::webs::{Span, Web, Webs};
 use crate::Target;
-use crate::isa::{Inst, Kind, Op, Operand};
+use crate::isa::{Flags, Inst, Kind, Op, Operand};
 use crate::machine::code::Code;
 
 /// What becomes of a web.
@@ -32,6 +34,8 @@ struct References {
     can_spill: bool,
     constant: Option<Operand>,
     varies: bool,
+    /// The point after the latest of them.
+    latest: Option<u32>,
 }
 
 #[derive(Default)]
@@ -42,10 +46,12 @@ pub struct Spiller {
     pub scratch_dwords: u32,
     /// For each virtual register, whether it only carries a spilled value to or from one
     /// instruction.
-    pub is_temporary: Vec<bool>,
+    pub is_minimal: Vec<bool>,
     references: Vec<References>,
     /// For each point, the change in the number of live dwords.
     changes: Vec<i32>,
+    /// For each point, how many before it have too many live dwords.
+    crowded: Vec<u32>,
     /// The start, end and web of each span that could be spilled.
     spans: Vec<(u32, u32, u32)>,
     /// The spans that have started: cheapest web first, then web and end.
@@ -60,7 +66,7 @@ pub struct Spiller {
 impl Spiller {
     pub fn reset(&mut self) {
         (self.lanes, self.scratch_dwords) = (0, 0);
-        self.is_temporary.clear();
+        self.is_minimal.clear();
     }
 
     /// The most dwords of a file that are live at once.
@@ -85,6 +91,28 @@ impl Spiller {
         most as u32
     }
 
+    /// After [`Self::choose`] or [`Self::choose_all`], finds the pressure of the webs that stay.
+    pub fn sum_pressure(&mut self, webs: &Webs, liveness: &Liveness, room: &Room) {
+        self.pressure(webs, liveness, room.file, room.registers.start);
+        for web in (0..webs.webs.len()).filter(|&web| self.fates[web] != Fate::Stays) {
+            for span in webs.spans(web) {
+                self.changes[span.start as usize] -= 1;
+                self.changes[span.end as usize] += 1;
+            }
+        }
+        let mut live = 0;
+        for change in &mut self.changes {
+            live += *change;
+            *change = live;
+        }
+    }
+
+    /// After [`Self::sum_pressure`], the pressure at the instruction that reads at a point.
+    #[inline]
+    pub fn pressure_at(&self, point: u32) -> u32 {
+        self.changes[point as usize].max(self.changes[point as usize + 1]) as u32
+    }
+
     /// Chooses webs until no more than `limit` dwords are live, where that can be done. Follows
     /// [`Self::pressure`] for the same file. Returns whether it chose any.
     pub fn choose(
@@ -95,7 +123,15 @@ impl Spiller {
         limit: u32,
         accumulators: Option<&Target>,
     ) -> bool {
-        self.weigh(code, webs, accumulators);
+        let (mut live, mut crowded) = (0, 0);
+        self.crowded.clear();
+        self.crowded.extend(self.changes.iter().map(|change| {
+            live += change;
+            let before = crowded;
+            crowded += u32::from(live > limit as i32);
+            before
+        }));
+        self.weigh(code, webs, file, accumulators);
         self.fates.clear();
         self.fates.resize(webs.webs.len(), Fate::Stays);
         self.spans.clear();
@@ -103,8 +139,10 @@ impl Spiller {
             let references = &mut self.references[index];
             if web.file == file && references.can_spill {
                 let spans = webs.spans(index);
-                references.cost /=
-                    spans.iter().map(|span| (span.end - span.start) as f32).sum::<f32>();
+                let relief = |span: &Span| {
+                    self.crowded[span.end as usize] - self.crowded[span.start as usize]
+                };
+                references.cost /= spans.iter().map(|span| relief(span) as f32).sum::<f32>() + 0.1;
                 self.spans.extend(spans.iter().map(|span| (span.start, span.end, index as u32)));
             }
         }
@@ -187,29 +225,43 @@ impl Spiller {
         self.candidates.extend(self.set_aside.drain(..));
     }
 
-    fn weigh(&mut self, code: &Code, webs: &Webs, accumulators: Option<&Target>) {
-        self.is_temporary.resize(code.registers.len(), false);
+    fn weigh(&mut self, code: &Code, webs: &Webs, file: File, accumulators: Option<&Target>) {
+        self.is_minimal.resize(code.registers.len(), false);
         self.references.clear();
         self.references.resize(webs.webs.len(), References::default());
+        let kind = file.of_virtuals();
         let locate =
-            |operand: Operand| operand.is_virtual().then(|| webs.locate(operand)).flatten();
-        for (index, block) in code.blocks.iter().enumerate() {
-            let weight = (1u32 << (3 * block.loop_depth.min(8))) as f32;
-            for inst in code.block_insts(index) {
+            |operand: Operand| (operand.kind == kind).then(|| webs.locate(operand)).flatten();
+        for (index, block) in (0..).zip(&code.blocks) {
+            let block_start = read_point(block.insts.start, index);
+            for at in block.insts.clone() {
+                let (inst, point) = (&code.insts[at as usize], read_point(at, index));
                 let is_copy = inst.op == Op::PCopy;
                 let is_free = inst.op == Op::PUndef
                     || is_copy && locate(inst.operands[0]) == locate(inst.operands[1]);
+                // Near the end of a block, nothing can cover the wait before a loaded value's store.
+                let stalls = inst.op.has(Flags::LOAD) && at + 2 * SHORT_GAP > block.insts.end;
                 for (slot, &operand) in inst.operands.iter().enumerate() {
                     let Some((web, _)) = locate(operand) else { continue };
                     let references = &mut self.references[web];
-                    references.can_spill |= !self.is_temporary[operand.value as usize];
+                    references.can_spill |= !self.is_minimal[operand.value as usize];
                     if is_free {
                         continue;
                     }
+                    let shares_piece = references.latest.replace(point).is_some_and(|latest| {
+                        let is_roomy =
+                            self.crowded[latest as usize] == self.crowded[point as usize];
+                        latest >= block_start && (is_roomy || point - latest <= 2 * SHORT_GAP)
+                    });
                     let in_place =
                         accumulators.is_some_and(|target| facts::takes_agpr(inst, slot, target));
-                    references.cost +=
-                        weight * f32::from(operand.dwords) / if in_place { 64.0 } else { 1.0 };
+                    let price = match () {
+                        () if in_place => 1.0 / 64.0,
+                        () if stalls && slot == 0 => 8.0,
+                        () if shares_piece => 1.0 / 8.0,
+                        () => 1.0,
+                    };
+                    references.cost += block.frequency() * price * f32::from(operand.dwords + 1);
                     if slot < inst.results().len() {
                         let source = inst.operands[1];
                         let is_whole = operand.dwords == webs.webs[web].dwords;
@@ -238,7 +290,7 @@ impl Spiller {
                 self.fates[index] = Fate::Constant(constant);
             } else if to_accumulators {
                 self.fates[index] = Fate::Moved(code.new_register(Kind::VirtualAgpr, web.dwords));
-                self.is_temporary.push(false);
+                self.is_minimal.push(false);
             } else {
                 self.spans.push((web.start, web.end, index as u32));
             }

@@ -4,7 +4,7 @@ use crate::machine::code::{Block, NO_BLOCK};
 
 const TARGETS: [&str; 9] =
     ["gfx700", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx1201"];
-const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20 };
+const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20, aim: None };
 
 fn done(outcome: Result<Outcome>) -> Allocation {
     match outcome {

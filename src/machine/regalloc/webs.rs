@@ -81,6 +81,13 @@ impl Webs {
         &self.spans[first as usize..end as usize]
     }
 
+    /// Whether a dword of a web is live at a point.
+    pub fn is_live(&self, web: usize, dword: u32, point: u32) -> bool {
+        let spans = self.spans(web);
+        let next = spans.partition_point(|span| (span.dword, span.end) <= (dword, point));
+        spans.get(next).is_some_and(|span| span.dword == dword && span.start <= point)
+    }
+
     fn coalesce(&mut self, code: &Code, liveness: &mut Liveness) {
         for index in 0..liveness.wishes.matrices.len() {
             let (result, addend, point) = liveness.wishes.matrices[index];

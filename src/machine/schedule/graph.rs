@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::memory::Accesses;
-use super::timing::{self, Timing};
+use super::timing::{Timing, Timings};
 use crate::Target;
 use crate::isa::{Flags, Inst, Kind, Op, Operand, sgpr};
 use crate::machine::code::Code;
@@ -21,6 +21,8 @@ pub const SCALAR: usize = 1;
 #[derive(Clone, Copy)]
 pub struct Node {
     pub timing: Timing,
+    /// The cycle in which loads of earlier blocks bring its operands.
+    pub earliest: u16,
     /// The heads of its lists of edges.
     pub successors: u32,
     pub predecessors: u32,
@@ -45,18 +47,22 @@ pub struct Edge {
 #[derive(Clone, Copy)]
 pub struct Value {
     pub writer: u32,
-    /// The node that computed it, looking through copies.
-    origin: u32,
-    /// How many nodes read it, and one more if it leaves the block.
+    /// The value that it is a copy of, or itself. Copies should share a register, so only originals count towards pressure.
+    original: u32,
+    /// How many nodes read it or a copy of it, and how many of those leave the block.
     pub readers: u32,
     last_read: u32,
     cell: u32,
     /// [`VECTOR`] or [`SCALAR`].
     pub file: u8,
+    /// The cycle in which a load of an earlier block brings it.
+    arrives: u16,
+    leaves: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Read {
+    /// The original.
     pub value: u32,
     node: u32,
     /// The read of the same value before this one.
@@ -78,8 +84,9 @@ pub struct Graph {
     reads: Vec<Read>,
     cells: Vec<Cell>,
     first_cell: Vec<u32>,
-    /// The first value of the block in hand.
+    /// The first value and node of the block in hand.
     first_value: u32,
+    first_node: u32,
     /// The last node that nothing may cross, and the first after it.
     barrier: u32,
     after_barrier: u32,
@@ -88,6 +95,7 @@ pub struct Graph {
     scc_readers: Vec<u32>,
     scc_source: u32,
     accesses: Accesses,
+    timings: Timings,
 }
 
 /// Whether nothing may move across an instruction.
@@ -104,7 +112,8 @@ fn is_barrier(inst: &Inst) -> bool {
 }
 
 impl Graph {
-    pub fn reset(&mut self, code: &Code) {
+    pub fn reset(&mut self, code: &Code, target: &Target) {
+        self.timings.choose_target(target);
         self.nodes.clear();
         self.edges.clear();
         self.values.clear();
@@ -119,17 +128,19 @@ impl Graph {
         self.cells.resize(cells as usize, Cell { value: NONE, parameter: NONE });
     }
 
-    /// Adds the next block, and returns its values. A function of one block needs no liveness.
+    /// Adds the next block. Returns its values, and how many of those that leave it are doubles of
+    /// others. A function of one block needs no liveness.
     pub fn add_block(
         &mut self,
         code: &Code,
         block: usize,
-        liveness: Option<&mut Liveness>,
+        mut liveness: Option<&mut Liveness>,
         target: &Target,
-    ) -> Range<u32> {
+    ) -> (Range<u32>, Pressure) {
         self.first_value = self.values.len() as u32;
         let insts = code.blocks[block].insts.clone();
         (self.barrier, self.after_barrier, self.scc_source) = (NONE, insts.start, NONE);
+        self.first_node = insts.start;
         self.scc_writers.clear();
         self.scc_readers.clear();
         self.accesses.clear();
@@ -137,19 +148,26 @@ impl Graph {
             self.add(node, inst, target);
         }
         let values = self.first_value..self.values.len() as u32;
-        let mut liveness = liveness;
-        for (index, value) in values.clone().zip(&mut self.values[values.start as usize..]) {
-            let Some(cell) = (value.cell as usize).checked_sub(3 * FILE_CELLS) else { continue };
+        let mut doubles = [0; 2];
+        // Copies come after their originals.
+        for index in values.clone().rev() {
+            let Value { original, cell, file, writer, .. } = self.values[index as usize];
+            let Some(virtual_cell) = (cell as usize).checked_sub(3 * FILE_CELLS) else { continue };
+            let original = &mut self.values[original as usize];
             if let Some(liveness) = &mut liveness
-                && self.cells[value.cell as usize].value == index
+                && self.cells[cell as usize].value == index
+                && liveness.leaves_block(code, virtual_cell, block)
             {
-                value.readers += u32::from(liveness.leaves_block(code, cell, block));
+                original.readers += 1;
+                doubles[usize::from(file)] +=
+                    i32::from(std::mem::replace(&mut original.leaves, true));
             }
-            if let Some(writer) = self.nodes.get_mut(value.writer as usize) {
-                writer.defines[usize::from(value.file)] += u8::from(value.readers != 0);
+            if let Some(writer) = self.nodes.get_mut(writer as usize) {
+                writer.defines[usize::from(file)] +=
+                    u8::from(self.values[index as usize].readers != 0);
             }
         }
-        values
+        (values, doubles)
     }
 
     /// The values that a node reads, each once.
@@ -177,7 +195,8 @@ impl Graph {
     #[inline]
     fn add(&mut self, node: u32, inst: &Inst, target: &Target) {
         self.nodes.push(Node {
-            timing: timing::of(inst, target),
+            timing: self.timings.of(inst, target),
+            earliest: 0,
             successors: NONE,
             predecessors: NONE,
             needs: 0,
@@ -208,6 +227,13 @@ impl Graph {
         match inst.operands {
             [to, from, ..] if inst.op == Op::PCopy && to.is_virtual() && to.kind == from.kind => {
                 self.copy(node, to, from);
+            }
+            [to, from, ..] if inst.op == Op::PCopy && from.is_constant() && to.first != 0 => {
+                // Alone, the constant would keep a whole tuple from use, so it waits for its neighbour.
+                if let Some(below) = self.value_in(self.cells_of(to).start - 1) {
+                    self.order(self.values[below as usize].writer, node, 0);
+                }
+                self.write(node, to);
             }
             _ => inst.results().iter().for_each(|&result| self.write(node, result)),
         }
@@ -281,30 +307,51 @@ impl Graph {
         let file = if operand.is_scalar() { SCALAR } else { VECTOR } as u8;
         let (index, cell) = (self.values.len() as u32, cell as u32);
         self.cells[cell as usize].value = index;
-        self.values.push(Value { writer, origin: writer, readers: 0, last_read: NONE, cell, file });
+        self.values.push(Value {
+            writer,
+            original: index,
+            leaves: false,
+            readers: 0,
+            last_read: NONE,
+            cell,
+            file,
+            arrives: 0,
+        });
         index
+    }
+
+    /// The value that a cell has when the block starts.
+    fn enter(&mut self, cell: usize, operand: Operand) -> u32 {
+        let old = self.values.get(self.cells[cell].value as usize);
+        let origin = old.map_or(NONE, |old| self.values[old.original as usize].writer);
+        let value = self.new_value(cell, NONE, operand);
+        if let Some(Node { timing, .. }) = self.nodes.get(origin as usize) {
+            let arrives = u32::from(timing.latency).saturating_sub(self.first_node - origin);
+            self.values[value as usize].arrives = arrives as u16;
+        }
+        value
     }
 
     #[inline]
     fn read(&mut self, node: u32, operand: Operand, is_addend: bool) {
         for cell in self.cells_of(operand) {
-            let index = self.value_in(cell).unwrap_or_else(|| self.new_value(cell, NONE, operand));
+            let index = self.value_in(cell).unwrap_or_else(|| self.enter(cell, operand));
             let value = &mut self.values[index as usize];
             if self.reads.get(value.last_read as usize).is_some_and(|last| last.node == node) {
                 continue;
             }
-            // Physical registers are not counted: one more reader keeps them from ever dying.
-            value.readers += 1 + u32::from(!operand.is_virtual());
             let previous = std::mem::replace(&mut value.last_read, self.reads.len() as u32);
-            self.reads.push(Read { value: index, node, previous });
-            let writer = value.writer;
+            let Value { writer, arrives, original, .. } = *value;
+            self.reads.push(Read { value: original, node, previous });
+            // Physical registers are not counted: one more reader keeps them from ever dying.
+            self.values[original as usize].readers += 1 + u32::from(!operand.is_virtual());
             if let Some(Node { timing, .. }) = self.nodes.get(writer as usize) {
                 let is_chained = is_addend && timing.matrix_busy != 0;
-                self.order(
-                    writer,
-                    node,
-                    if is_chained { timing.matrix_busy } else { timing.latency }.into(),
-                );
+                let latency = if is_chained { timing.matrix_busy.into() } else { timing.latency };
+                self.order(writer, node, latency.into());
+            } else {
+                let earliest = &mut self.nodes[node as usize].earliest;
+                *earliest = arrives.max(*earliest);
             }
         }
     }
@@ -333,8 +380,9 @@ impl Graph {
         let first = self.values.len();
         self.write(node, to);
         for (value, (to, from)) in (first..).zip(self.cells_of(to).zip(self.cells_of(from))) {
-            let Value { writer, origin, .. } = self.values[self.cells[from].value as usize];
-            self.values[value].origin = origin;
+            let Value { writer, original, .. } = self.values[self.cells[from].value as usize];
+            let origin = self.values[original as usize].writer;
+            self.values[value].original = original;
             if writer == NONE {
                 self.cells[from].parameter = to as u32;
             }

@@ -8,11 +8,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::graph::{Graph, NONE, Pressure};
+use super::graph::{Graph, NONE, Node, Pressure, SCALAR, VECTOR};
 use super::order::Readers;
 
 /// The most places that a node may rise.
 const WINDOW: u32 = 512;
+const SHORT_WAIT: u32 = 2;
+const SCALAR_LOAD_LEAD: u32 = 1 << 12;
 /// Pressures are kept in 16 bits, to compare many at once. Beyond this they are all alike.
 const HIGHEST: i32 = 8192;
 
@@ -23,6 +25,18 @@ pub struct Job<'a> {
     pub values: &'a Range<u32>,
     pub on_entry: Pressure,
     pub limit: Pressure,
+    /// In sixteenths, how much the starting order counts against the longest path.
+    pub inertia: u32,
+}
+
+/// How long a block takes.
+#[derive(Clone, Copy, Default)]
+pub struct Estimate {
+    pub cycles: u32,
+    /// A lower bound, if more registers would let loads start earlier; otherwise `cycles`.
+    pub least: u32,
+    /// The most vector dwords that may be live.
+    pub vgprs: i32,
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +47,10 @@ struct State {
     needs: u32,
     /// The cycle in which its operands are ready.
     ready: u32,
-    /// The cycles from its start to the end of the block, at the least.
+    /// The cycles from its start to the end of the block, if its successors keep their places.
     height: u32,
+    /// Whether it is a load or leads to one.
+    is_urgent: bool,
     /// The next node that is held back until the same place.
     next_held: u32,
 }
@@ -59,37 +75,78 @@ pub struct List {
     /// The first place that has not run.
     cursor: u32,
     live: Pressure,
+    most_vgprs: i32,
     now: u32,
     matrix_free: u32,
+    /// Whether the limit held a load back.
+    is_starved: bool,
+    /// The place of the first load that is held back, and the place that it waits for.
+    first_held: Option<(u32, u32)>,
+    loads_left: u32,
+}
+
+/// The limit for nodes that lead to no load. The rest is kept for those that do.
+fn soft(limit: i32) -> i32 {
+    limit - limit / 5
 }
 
 impl List {
-    /// Calls `emit` with each node in its new order.
+    /// Fills `schedule` with the nodes in their new order.
     pub fn run(
         &mut self,
         graph: &Graph,
         job: &Job,
         readers: &mut Readers,
-        mut emit: impl FnMut(u32),
-    ) {
+        schedule: &mut [u32],
+    ) -> Estimate {
         self.prepare(graph, job, readers);
         for &node in job.order {
             if self.states[(node - job.first) as usize].needs == 0 {
                 self.release(graph, job, node);
             }
         }
+        let mut done = 0;
         while let Some(node) = self.next(graph, job) {
             let index = (node - job.first) as usize;
             let place = self.states[index].place;
             if let Some(blocker) = self.blocker(graph, job, node, place, readers) {
+                if graph.nodes[node as usize].timing.is_load && place <= self.cursor + WINDOW {
+                    self.is_starved = true;
+                    if self
+                        .first_held
+                        .is_none_or(|(first, until)| place < first || until < self.cursor)
+                    {
+                        self.first_held = Some((place, blocker));
+                    }
+                }
                 self.states[index].next_held =
                     std::mem::replace(&mut self.held[blocker as usize], node);
                 continue;
             }
-            emit(node);
+            schedule[done] = node;
+            done += 1;
             self.count(graph, node, place, readers);
             self.issue(graph, job, node);
         }
+        let least = if self.is_starved { self.lower_bound(graph, job) } else { self.now };
+        Estimate { cycles: self.now, least: least.min(self.now), vgprs: self.most_vgprs }
+    }
+
+    /// The longest path, or the time that issue or the matrix unit needs.
+    fn lower_bound(&mut self, graph: &Graph, job: &Job) -> u32 {
+        let (mut path, mut issue, mut matrix) = (0, 0, 0);
+        for index in (0..job.order.len()).rev() {
+            let node = job.first + index as u32;
+            let through = graph
+                .successors(node)
+                .map(|edge| edge.latency + self.states[(edge.to - job.first) as usize].height);
+            self.states[index].height = through.fold(0, u32::max);
+            path = path.max(self.states[index].height);
+            let timing = graph.nodes[node as usize].timing;
+            issue += u32::from(timing.issue);
+            matrix += u32::from(timing.matrix_busy);
+        }
+        path.max(issue).max(matrix)
     }
 
     fn prepare(&mut self, graph: &Graph, job: &Job, readers: &mut Readers) {
@@ -98,23 +155,38 @@ impl List {
         let mut most = job.on_entry;
         self.states.extend(nodes.iter().map(|node| {
             most = [0, 1].map(|file| most[file] + i32::from(node.defines[file]));
-            State { place: 0, needs: node.needs, ready: 0, height: 0, next_held: NONE }
+            let (needs, ready, is_urgent) = (node.needs, node.earliest.into(), node.timing.is_load);
+            State { place: 0, needs, ready, height: 0, is_urgent, next_held: NONE }
         }));
-        for (place, &node) in (0..).zip(job.order) {
-            self.states[(node - job.first) as usize].place = place;
-        }
-        for (index, node) in nodes.iter().enumerate().rev() {
+        let mut left = 0;
+        self.loads_left = 0;
+
+        for (place, &node) in job.order.iter().enumerate().rev() {
+            let Node { timing, defines, .. } = graph.nodes[node as usize];
+            left += u32::from(timing.issue.max(timing.matrix_busy));
             // Nothing waits for a result that nothing reads, such as a store's.
-            let own = if node.defines == [0; 2] { 0 } else { node.timing.latency.into() };
-            let through = graph
-                .successors(job.first + index as u32)
-                .map(|edge| edge.latency + self.states[(edge.to - job.first) as usize].height);
-            self.states[index].height = through.fold(own, u32::max);
+            let mut height =
+                left * job.inertia / 16 + if defines == [0; 2] { 0 } else { timing.latency.into() };
+            let mut is_urgent = timing.is_load;
+            self.loads_left += u32::from(timing.is_load);
+            for edge in graph.successors(node) {
+                let later = &self.states[(edge.to - job.first) as usize];
+                height = height.max(edge.latency + later.height);
+                is_urgent |= later.is_urgent && edge.latency != 0;
+            }
+            // A wait for one scalar load is a wait for all, so they should start together.
+            if timing.is_load && defines[SCALAR] != 0 {
+                height += SCALAR_LOAD_LEAD;
+            }
+            let state = &mut self.states[(node - job.first) as usize];
+            (state.place, state.height, state.is_urgent) = (place as u32, height, is_urgent);
         }
+        (self.is_starved, self.first_held) = (false, None);
         self.held.clear();
         self.held.resize(nodes.len(), NONE);
         (self.cursor, self.now, self.matrix_free, self.live) = (0, 0, 0, job.on_entry);
-        self.is_tight = [0, 1].map(|file| most[file] > job.limit[file]);
+        self.is_tight = [0, 1].map(|file| most[file] > soft(job.limit[file]));
+        self.most_vgprs = if self.is_tight[VECTOR] { 0 } else { most[VECTOR] };
         if self.is_tight == [false; 2] {
             return;
         }
@@ -139,7 +211,10 @@ impl List {
     #[inline]
     fn release(&mut self, graph: &Graph, job: &Job, node: u32) {
         let State { place, ready, height, .. } = self.states[(node - job.first) as usize];
-        if graph.nodes[node as usize].timing.issue == 0 && place < self.cursor + WINDOW {
+        // A copy may turn out to be a move, which would wait for its source.
+        let is_free =
+            graph.nodes[node as usize].timing.issue == 0 && ready <= self.now + SHORT_WAIT;
+        if is_free && place < self.cursor + WINDOW {
             self.instant.push(node);
         } else if ready <= self.now {
             self.available.push(u64::from(height) << 32 | u64::from(!place));
@@ -193,9 +268,23 @@ impl List {
             return None;
         }
         let change = readers.change(graph, node);
+        // Later nodes must not take the registers that a load is waiting for.
+        if let Some((first, until)) = self.first_held
+            && first < place
+            && until >= self.cursor
+            && change[VECTOR] > 0
+        {
+            return Some(until);
+        }
         let files = (0..2).filter(|&file| self.is_tight[file] && change[file] > 0);
         let blockers = files.filter_map(|file| {
-            let room = (job.limit[file] - change[file]) as i16;
+            let is_urgent = self.states[(node - job.first) as usize].is_urgent;
+            let limit = if is_urgent || self.loads_left == 0 {
+                job.limit[file]
+            } else {
+                soft(job.limit[file])
+            };
+            let room = (limit - change[file]) as i16;
             let passed = &self.profile[file][self.cursor as usize..place as usize];
             if passed.iter().fold(i16::MIN, |most, &live| most.max(live)) <= room {
                 return (self.live[file] > room.into()).then_some(self.cursor);
@@ -230,6 +319,7 @@ impl List {
                 add(&mut self.profile[file], self.cursor, place, change);
             }
         }
+        self.most_vgprs = self.most_vgprs.max(self.live[VECTOR]);
     }
 
     /// Lets time pass for a node, and releases what waited for it.
@@ -241,6 +331,7 @@ impl List {
         // A copy that vanishes passes on the time of its source.
         let start = if timing.issue == 0 { state.ready } else { self.now };
         self.now += u32::from(timing.issue);
+        self.loads_left -= u32::from(timing.is_load);
         if timing.matrix_busy != 0 {
             self.matrix_free = start + u32::from(timing.matrix_busy);
         }

@@ -64,10 +64,18 @@ impl Readers {
     }
 }
 
+/// The nodes that keep their order, and pull in what they need.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lead {
+    /// Those that read vector values from two others.
+    Combiners,
+    Matrices,
+}
+
 /// Orders a block for few registers.
 ///
-/// Producers often put all loads, or all address arithmetic, first. Here a node that combines
-/// nothing waits until it is needed, and one that costs no register runs as soon as it can.
+/// Producers often put all loads, or all address arithmetic, first. Here a node that does not
+/// lead waits until it is needed, and one that costs no register runs as soon as it can.
 #[derive(Default)]
 pub struct Thrifty {
     pub order: Vec<u32>,
@@ -86,6 +94,7 @@ impl Thrifty {
         nodes: Range<u32>,
         values: &Range<u32>,
         readers: &mut Readers,
+        lead: Lead,
     ) {
         readers.reset(graph, values);
         self.first = nodes.start;
@@ -96,7 +105,10 @@ impl Thrifty {
             let needs = self.needs[(node - self.first) as usize];
             let is_wanted = || {
                 graph.nodes[node as usize].successors == NONE
-                    || combines(graph, node)
+                    || match lead {
+                        Lead::Combiners => combines(graph, node),
+                        Lead::Matrices => graph.nodes[node as usize].timing.matrix_busy != 0,
+                    }
                     || needs == 0 && is_free(readers.change(graph, node))
             };
             if needs != NONE && is_wanted() {

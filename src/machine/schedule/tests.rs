@@ -6,7 +6,7 @@ use crate::isa::{Alias, Flags, Kind, Op, Operand, sgpr};
 use crate::machine::code::{Block, NO_BLOCK};
 use crate::machine::regalloc::{Allocator, Outcome, random};
 
-const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20 };
+const ROOMY: Budget = Budget { sgprs: 106, vgprs: 256, waves: 20, aim: None };
 
 fn hash(value: impl Hash) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(value)

@@ -1,57 +1,70 @@
-//! What the scheduler assumes of time.
+//! What the scheduler assumes of time: the figures of [`latency`], kept for each operation.
 
 use crate::Target;
-use crate::isa::{Flags, Format, Inst, Op};
-use crate::target::Generation;
+use crate::isa::{Flags, Format, Inst, Op, latency};
+use crate::target::Isa;
 
 /// In cycles.
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
-    /// Until the next instruction can start.
-    pub issue: u16,
     /// Until its result can be read.
     pub latency: u16,
+    /// Until the next instruction can start. It is 0 for a copy that should vanish.
+    pub issue: u8,
     /// Until the next matrix instruction can start, if this is one.
-    pub matrix_busy: u16,
+    pub matrix_busy: u8,
+    /// Whether its result comes from memory.
+    pub is_load: bool,
 }
 
-#[inline]
-pub fn of(inst: &Inst, target: &Target) -> Timing {
-    let [to, from, ..] = inst.operands;
-    if inst.op == Op::PUndef
-        || inst.op == Op::PCopy && to.is_scalar() == from.is_scalar() && !from.is_constant()
-    {
-        return Timing::default();
+/// The timings that have been asked for on one target.
+#[derive(Default)]
+pub struct Timings {
+    target: Option<Target>,
+    known: Vec<Timing>,
+}
+
+impl Timings {
+    pub fn choose_target(&mut self, target: &Target) {
+        if self.target.replace(*target) != Some(*target) {
+            self.known.clear();
+            self.known.resize(Op::ALL.len(), Timing::default());
+        }
     }
-    let rdna = target.generation() >= Generation::Gfx10;
-    let format = inst.op.format();
-    let matrix_busy =
-        if inst.op.has(Flags::MATRIX) { inst.op.passes(target).max(4) as u16 } else { 0 };
-    let latency = match format {
-        _ if format.is_vmem() => {
-            if rdna {
-                320
-            } else {
-                80
+
+    #[inline]
+    pub fn of(&mut self, inst: &Inst, target: &Target) -> Timing {
+        let [to, from, ..] = &inst.operands;
+        let op = match inst.op {
+            Op::PUndef => return Timing::default(),
+            Op::PCopy if to.is_scalar() == from.is_scalar() && !from.is_constant() => {
+                return Timing::default();
             }
+            Op::PCopy if to.is_scalar() => Op::SMovB32,
+            Op::PCopy => Op::VMovB32,
+            op => op,
+        };
+        let known = &mut self.known[op as usize];
+        if known.issue == 0 {
+            *known = look_up(op, target);
         }
-        Format::Ds | Format::Smem => 20,
-        _ if matrix_busy != 0 => matrix_busy + 4,
-        _ if format.is_salu() => 1 + u16::from(rdna),
-        _ if inst.op.has(Flags::TRANS) => {
-            if rdna {
-                10
-            } else {
-                4
-            }
-        }
-        _ => {
-            if rdna {
-                5
-            } else {
-                1
-            }
-        }
-    };
-    Timing { issue: 1, latency, matrix_busy }
+        *known
+    }
+}
+
+#[cold]
+fn look_up(op: Op, target: &Target) -> Timing {
+    let latency::Timing { mut latency, issue, busy } = latency::timing(op, target);
+    let format = op.format();
+    // A vector instruction may not read a lane mask in the two slots after another wrote it.
+    let writes_mask = format == Format::Vopc || format.is_valu() && op.row().results == 2;
+    if writes_mask && matches!(target.isa(), Isa::Gfx942 | Isa::Gfx950) {
+        latency = latency.max(3);
+    }
+    // Until then, a use would have to wait for all vector arithmetic.
+    if op.has(Flags::TRANS) && target.isa() == Isa::Gfx1100 {
+        latency = latency.max(14);
+    }
+    let is_load = op.row().results != 0 && (op.has(Flags::LOAD) || format == Format::Ds);
+    Timing { latency, issue: issue.max(1), matrix_busy: busy, is_load }
 }

@@ -34,6 +34,8 @@ pub fn check(
         for inst in code.insts.iter_mut().filter(|inst| inst.location != 0) {
             inst.location = before.insts[inst.location as usize - 1].location;
         }
+    } else {
+        *code = before;
     }
     Ok(outcome)
 }
