@@ -170,6 +170,8 @@ impl generated::Context for Context<'_> {
         address_of_global(global: Global) -> Operand = self.variable_address(global);
         address_of_function(id: FuncRef) -> Operand = self.symbol_address(Symbol::Function(id));
         aperture(space: &AddressSpace) -> Operand = self.aperture_of(*space);
+        may_ignore_trap() -> bool = self.target.has(Features::IGNORED_TRAP_BUG);
+        set_m0(x: Operand) -> Unit = self.emit_into(Op::SMovB32, &[Operand::sgpr(sgpr::M0, 1)], &[x]);
         make_call(inst: Value) -> Operand = done(self.lower_call(inst));
         take_result(inst: Value) -> Option<Operand> = self.lower_call_result(inst);
         give_results(inst: Value) -> Operand = done(self.note_results(inst));

@@ -104,6 +104,8 @@ bit_set! {
     MAD64_OVERLAP_BUG,
     /// A fresh transcendental result needs a wait before use.
     TRANS_USE_HAZARD,
+    /// `s_trap 2` may do nothing.
+    IGNORED_TRAP_BUG,
     /// The register file is half as large again.
     LARGE_VGPR_FILE,
     /// A kernel must claim exactly 96 SGPRs.

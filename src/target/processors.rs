@@ -88,7 +88,7 @@ const RDNA3: F = F::of(&[
     F::TRUE16,
     F::DUAL_ISSUE,
 ]);
-const GFX110X: F = F::of(&[RDNA3, F::MAD64_OVERLAP_BUG, F::TRANS_USE_HAZARD]);
+const GFX110X: F = F::of(&[RDNA3, F::MAD64_OVERLAP_BUG, F::TRANS_USE_HAZARD, F::IGNORED_TRAP_BUG]);
 const GFX1102: F = F::of(&[GFX110X, F::USER_SGPR_INIT_BUG]);
 const RDNA4: F = F::of(&[
     RDNA3,
