@@ -1,5 +1,7 @@
 //! Turns the instruction table into Rust, which `src/isa/table.rs` includes.
 
+#[path = "../src/isa/hash.rs"]
+mod hash;
 mod parse;
 
 use std::collections::{BTreeMap, HashMap};
@@ -39,6 +41,7 @@ pub fn generate(out: &Path) -> Vec<Signature> {
         .collect();
 
     let spellings = Spellings::of(&rows);
+    write_map(out, "isa-by-name.bin", &spellings.hash_table());
     let code = [enums(&rows), spellings.code(&rows), row_array(&rows, &spellings)].concat()
         + &encodings(&rows, &spellings, out);
     std::fs::write(out.join("isa.rs"), code).expect("OUT_DIR is writable");
@@ -77,7 +80,9 @@ fn enums(rows: &[Row]) -> String {
         /// The processors that share one set of instructions.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Column {{ {columns} }}
-        const OPCODES_PER_COLUMN: usize = {OPCODES_PER_COLUMN};\n"
+        const COLUMNS: usize = {};
+        const OPCODES_PER_COLUMN: usize = {OPCODES_PER_COLUMN};\n",
+        COLUMNS.len()
     )
 }
 
@@ -98,6 +103,16 @@ impl<'a> Spellings<'a> {
 
     fn index(&self, mnemonic: &str, row: usize) -> usize {
         self.0.partition_point(|(key, _)| *key < (mnemonic, row))
+    }
+
+    /// Where each mnemonic first comes, counted from 1.
+    fn hash_table(&self) -> Vec<usize> {
+        let mut slots = vec![0; hash::SLOTS];
+        for ((name, _), _) in self.0.chunk_by(|a, b| a.0.0 == b.0.0).map(|same| same[0]) {
+            let free = hash::probes(name).find(|&slot| slots[slot] == 0).expect("a free slot");
+            slots[free] = self.index(name, 0) + 1;
+        }
+        slots
     }
 
     /// Names are ranges of one string, so that loading the program relocates nothing.
@@ -253,11 +268,14 @@ fn encodings(rows: &[Row], spellings: &Spellings, out: &Path) -> String {
             }
         }
     }
-    for (name, map) in [("isa-by-row.bin", by_row), ("isa-by-opcode.bin", by_opcode)] {
-        let bytes: Vec<u8> = map.iter().flat_map(|&entry| (entry as u16).to_le_bytes()).collect();
-        std::fs::write(out.join(name), bytes).expect("OUT_DIR is writable");
-    }
+    write_map(out, "isa-by-row.bin", &by_row);
+    write_map(out, "isa-by-opcode.bin", &by_opcode);
     array("ENCODINGS", "Encoding", distinct.items)
+}
+
+fn write_map(out: &Path, name: &str, map: &[usize]) {
+    let bytes: Vec<u8> = map.iter().flat_map(|&entry| (entry as u16).to_le_bytes()).collect();
+    std::fs::write(out.join(name), bytes).expect("OUT_DIR is writable");
 }
 
 /// Numbers distinct pieces of code.

@@ -20,16 +20,17 @@ fn code_of(text: &str, target: &Target) -> Code {
     let all: Vec<_> = isa::decode_all(&words, target).map(|(at, it)| (at, it.unwrap())).collect();
     let mut code = Code::default();
     for (number, &(at, decoded)) in (0..).zip(&all) {
+        let (insts, lane_successors) = (number..number + 1, [NO_BLOCK; 2]);
+        code.blocks.push(Block { insts, lane_successors, loop_depth: 0, divergent: false });
         let mut inst = decoded.inst;
         if inst.op.has(Flags::BRANCH) && inst.op.format() == Format::Sopp {
             let to = (at + 1).wrapping_add_signed(inst.imm as isize);
             let block = all.partition_point(|&(start, _)| start < to);
             inst.operands[0] = Operand::new(Kind::Label, block as u32, 0);
+            code.blocks.iter_mut().skip(block).for_each(|looped| looped.loop_depth += 1);
         }
         inst.form = if inst.form == Form::Short { Form::Full } else { inst.form };
         code.insts.push(inst);
-        let (insts, lane_successors) = (number..number + 1, [NO_BLOCK; 2]);
-        code.blocks.push(Block { insts, lane_successors, loop_depth: 0, divergent: false });
     }
     code
 }

@@ -12,7 +12,7 @@ const COMMENT_COLUMN: usize = 59;
 
 /// Lists bytes of code. A dword that starts no instruction is written with `.long`.
 pub fn disassemble_raw(code: &[u8], target: &Target) -> Result<String> {
-    let mut out = String::with_capacity(code.len() * 16);
+    let mut out = String::with_capacity(code.len() * 20);
     list_code(code, 0, target, None, &mut out)?;
     Ok(out)
 }
@@ -152,31 +152,21 @@ fn list_code(
     object: Option<&Object>,
     out: &mut String,
 ) -> Result<()> {
-    const STARTS: u8 = 1;
-    const IS_DESTINATION: u8 = 2;
     let (words, rest) = code.as_chunks();
     let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let mut marks = vec![0; words.len()];
-    for (at, decoded) in decode_all(&words, target) {
-        marks[at] |= STARTS;
-        if let Some(mark) = decoded.and_then(|it| marks.get_mut(destination(at, &it.inst)?)) {
-            *mark |= IS_DESTINATION;
-        }
-    }
     let address = |at: usize| base + 4 * at as u64;
-    let label = |at: usize| {
-        (marks.get(at) == Some(&(STARTS | IS_DESTINATION))).then(|| format!(".L{:x}", address(at)))
-    };
-    let mut addresses = Addresses::default();
+    let label = |at: usize| format!(".L{:x}", address(at));
+    // The first dword of each instruction, and where its line starts.
+    let mut lines = Vec::with_capacity(words.len());
+    let (mut destinations, mut addresses) = (Vec::new(), Addresses::default());
     for (at, decoded) in decode_all(&words, target) {
-        if let Some(label) = label(at) {
-            writeln!(out, "{label}:")?;
-        }
+        lines.push((at, out.len()));
         out.push('\t');
         let start = out.len();
         if let Some(decoded) = &decoded {
             let text = decoded.display(target);
-            let label = destination(at, &decoded.inst).and_then(label);
+            let destination = destination(at, &decoded.inst).filter(|&to| to < words.len());
+            let label = destination.inspect(|&to| destinations.push(to)).map(label);
             let literal = object.and_then(|it| {
                 addresses.literal(&decoded.inst, address(at), &words[at..], target, it)
             });
@@ -185,24 +175,49 @@ fn list_code(
         } else {
             write!(out, ".long {:#010x}", words[at])?;
         }
-        const BLANKS: &str = "                                                           ";
-        out.push_str(&BLANKS[..COMMENT_COLUMN.saturating_sub(out.len() - start)]);
-        out.push_str(" ; ");
-        push_hex(address(at) as u32, out);
-        out.push(':');
-        for &word in &words[at..at + decoded.map_or(1, |decoded| decoded.dwords)] {
-            out.push(' ');
-            push_hex(word, out);
-        }
-        out.push('\n');
+        let own = &words[at..at + decoded.map_or(1, |decoded| decoded.dwords)];
+        append_comment(out.len() - start, address(at) as u32, own, out);
     }
+    destinations.sort_unstable();
+    destinations.dedup();
+    let labels = destinations.into_iter().map(|to| {
+        match lines[lines.partition_point(|&(at, _)| at <= to) - 1] {
+            (at, position) if at == to => (position, format!("{}:\n", label(to))),
+            (at, position) => (position, format!("{} = . + {}\n", label(to), 4 * (to - at))),
+        }
+    });
+    insert_all(labels, out);
     list_bytes(rest, out)
 }
 
-fn push_hex(word: u32, out: &mut String) {
-    let digit =
-        |index: u32| char::from(b"0123456789abcdef"[(word >> (28 - 4 * index) & 15) as usize]);
-    out.extend((0..8).map(digit));
+/// Inserts pieces of text at rising positions.
+fn insert_all(pieces: impl Iterator<Item = (usize, String)>, text: &mut String) {
+    let mut pieces = pieces.peekable();
+    let Some(&(first, _)) = pieces.peek() else { return };
+    let (tail, mut done) = (text.split_off(first), 0);
+    for (position, piece) in pieces {
+        text.extend([&tail[done..position - first], &piece]);
+        done = position - first;
+    }
+    text.push_str(&tail[done..]);
+}
+
+/// Ends a line that is so long with the address and the dwords.
+fn append_comment(length: usize, address: u32, words: &[u32], out: &mut String) {
+    let hex = |word: u32| {
+        [28, 24, 20, 16, 12, 8, 4, 0]
+            .map(|shift| b"0123456789abcdef"[(word >> shift & 15) as usize])
+    };
+    let mut comment = [b' '; 128];
+    let mut end = COMMENT_COLUMN.saturating_sub(length) + 12;
+    (comment[end - 11], comment[end - 1]) = (b';', b':');
+    comment[end - 9..end - 1].copy_from_slice(&hex(address));
+    for &word in words {
+        comment[end + 1..end + 9].copy_from_slice(&hex(word));
+        end += 9;
+    }
+    comment[end] = b'\n';
+    out.push_str(str::from_utf8(&comment[..=end]).expect("it is ASCII"));
 }
 
 /// Finds the additions that turn the result of `s_getpc_b64` into the address of a symbol.

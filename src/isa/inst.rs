@@ -217,6 +217,13 @@ impl Inst {
             }
     }
 
+    /// Whether any operand has a source modifier.
+    #[inline]
+    pub fn has_modifiers(&self) -> bool {
+        let [a, b, c, d, e, f] = &self.operands;
+        a.modifiers | b.modifiers | c.modifiers | d.modifiers | e.modifiers | f.modifiers != 0
+    }
+
     fn dpp_skips_lanes(&self) -> bool {
         self.get(Field::BOUND_CTRL) == 0
             || self.get(Field::ROW_MASK) & self.get(Field::BANK_MASK) != 0xf

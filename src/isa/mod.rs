@@ -4,6 +4,7 @@ mod binary;
 mod check;
 mod constant;
 mod encoding;
+mod hash;
 mod image;
 mod inst;
 pub mod latency;
@@ -15,7 +16,7 @@ mod table;
 mod text;
 mod waits;
 
-pub use binary::{Decoded, decode, decode_all, encode, encode_pair};
+pub use binary::{Decoded, decode, decode_all, encode, encode_control, encode_pair};
 pub use check::can_pair;
 pub use inst::{Alias, Field, Form, Inst};
 pub use limits::{constant_bus_limit, offset_range};

@@ -6,7 +6,9 @@ use crate::Target;
 
 include!(concat!(env!("OUT_DIR"), "/isa.rs"));
 
-static BY_ROW: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/isa-by-row.bin"));
+static BY_ROW: [u8; 2 * COLUMNS * Op::ALL.len()] =
+    *include_bytes!(concat!(env!("OUT_DIR"), "/isa-by-row.bin"));
+static BY_NAME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/isa-by-name.bin"));
 static BY_OPCODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/isa-by-opcode.bin"));
 
 /// A mnemonic, and the processors on which it means an instruction.
@@ -20,11 +22,15 @@ pub(super) struct Spelling {
 
 impl Spelling {
     /// Each instruction that has this mnemonic somewhere.
+    #[inline]
     pub fn all_named(name: &str) -> &'static [Self] {
-        let rest = &SPELLINGS[SPELLINGS.partition_point(|it| it.name() < name)..];
-        &rest[..rest.iter().take_while(|it| it.name() == name).count()]
+        let mut candidates = super::hash::probes(name).map_while(|slot| entry(BY_NAME, slot));
+        let Some(first) = candidates.find(|&at| SPELLINGS[at].name() == name) else { return &[] };
+        let others = SPELLINGS[first + 1..].iter().take_while(|it| it.name() == name);
+        &SPELLINGS[first..=first + others.count()]
     }
 
+    #[inline]
     pub fn name(&self) -> &'static str {
         &NAMES[self.start.into()..][..self.length.into()]
     }
@@ -49,7 +55,7 @@ impl Op {
     #[inline]
     pub(super) fn encoding(self, target: &Target) -> Option<&'static Encoding> {
         let column = target.processor().column as usize;
-        ENCODINGS.get(entry(BY_ROW, column * Self::ALL.len() + self as usize)?)
+        ENCODINGS.get(entry(&BY_ROW, column * Self::ALL.len() + self as usize)?)
     }
 
     /// The instruction with this opcode, which must fit the layout's field.

@@ -230,15 +230,19 @@ impl KernelDescriptor {
 
     /// The bytes that are stored.
     pub fn to_bytes(&self) -> [u8; Self::SIZE] {
-        std::array::from_fn(|at| self.0[at / 4].to_le_bytes()[at % 4])
+        let mut bytes = [0; Self::SIZE];
+        bytes.copy_from_slice(self.0.map(u32::to_le_bytes).as_flattened());
+        bytes
     }
 
     /// The value of a field.
+    #[inline]
     pub fn get(&self, field: DescriptorField) -> u32 {
         self.0[usize::from(field.word)] >> field.shift & field.max()
     }
 
     /// Changes a field.
+    #[inline]
     pub fn set(&mut self, field: DescriptorField, value: u32) {
         let word = &mut self.0[usize::from(field.word)];
         *word = *word & !(field.max() << field.shift) | (value & field.max()) << field.shift;

@@ -56,6 +56,7 @@ impl Input {
     ];
 
     /// How many numbered SGPRs it takes.
+    #[inline]
     fn sgprs(self, target: &Target) -> u32 {
         match self {
             Self::ScratchBuffer => 4,
@@ -90,6 +91,7 @@ impl Inputs {
     }
 
     /// Whether an input arrives.
+    #[inline]
     pub fn contains(self, input: Input) -> bool {
         let asked = |input| self.0 >> input as u16 & 1 != 0;
         match input {
@@ -168,8 +170,12 @@ impl Inputs {
     }
 
     fn sgprs_between(self, target: &Target, first: Input, end: Input) -> u32 {
-        let inputs = Input::ALL[first as usize..end as usize].iter();
-        inputs.filter(|&&input| self.contains(input)).map(|input| input.sgprs(target)).sum()
+        let (mut asked, mut count) = (self.0 & ((1 << end as u16) - (1 << first as u16)), 0);
+        while asked != 0 {
+            count += Input::ALL[asked.trailing_zeros() as usize].sgprs(target);
+            asked &= asked - 1;
+        }
+        count
     }
 }
 

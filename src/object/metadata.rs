@@ -81,9 +81,15 @@ pub(super) enum Token<'a> {
 }
 
 impl<'a> Token<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(self, out: &mut ByteBuf) {
         match self {
+            // Nearly everything is this small, and for a constant key it folds to one copy.
+            Self::Text(text) if text.len() < 32 => {
+                out.as_mut_vec().push(Marker::FixStr(text.len() as u8).to_u8());
+                out.as_mut_vec().extend_from_slice(text.as_bytes());
+            }
+            Self::Number(number @ 0..128) => out.as_mut_vec().push(number as u8),
             Self::Map(entries) => _ = encode::write_map_len(out, entries),
             Self::Array(length) => _ = encode::write_array_len(out, length),
             Self::Text(text) => _ = encode::write_str(out, text),

@@ -36,7 +36,14 @@ impl Target {
 
     /// The whole ID, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
     pub fn full_id(&self) -> String {
-        format!("amdgcn-amd-amdhsa--{self}")
+        let mut id = String::with_capacity(64);
+        id.extend(["amdgcn-amd-amdhsa--"].into_iter().chain(self.id_parts()));
+        id
+    }
+
+    fn id_parts(&self) -> [&'static str; 3] {
+        let sramecc = ["", "", ":sramecc-", ":sramecc+"][self.sramecc as usize];
+        [self.processor.name, sramecc, ["", "", ":xnack-", ":xnack+"][self.xnack as usize]]
     }
 
     fn apply_setting(&mut self, word: &str) -> Result<()> {
@@ -109,14 +116,6 @@ fn processor_named(name: &str) -> Result<&'static Processor> {
 /// The processor and its settings, such as `gfx90a:sramecc+:xnack-`.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.processor.name)?;
-        for (name, setting) in [("sramecc", self.sramecc), ("xnack", self.xnack)] {
-            match setting {
-                Setting::On => write!(f, ":{name}+")?,
-                Setting::Off => write!(f, ":{name}-")?,
-                Setting::Any | Setting::Unsupported => {}
-            }
-        }
-        Ok(())
+        self.id_parts().into_iter().try_for_each(|part| f.write_str(part))
     }
 }

@@ -21,11 +21,13 @@ pub struct Bits {
 }
 
 /// Bits `high` down to `low`, as AMD's manuals number them.
+#[inline]
 pub const fn bits(high: u8, low: u8) -> Bits {
     assert!(high / 32 == low / 32 && high - low < 31);
     Bits { low, width: high - low + 1 }
 }
 
+#[inline]
 pub const fn bit(at: u8) -> Bits {
     bits(at, at)
 }
@@ -72,13 +74,17 @@ impl Words {
 /// The code of a scalar register on a target, if it has that register.
 #[inline]
 pub fn scalar_code(number: u32, target: &Target) -> Option<u32> {
-    if number < 102 { Some(number) } else { special_code(number, target) }
+    if number < 102 || number & !1 == sgpr::VCC {
+        Some(number)
+    } else {
+        special_code(number, target)
+    }
 }
 
 fn special_code(number: u32, target: &Target) -> Option<u32> {
     use Generation::{Gfx7, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
     Some(match (number, target.generation()) {
-        (106 | 107 | 126 | 127 | sgpr::SCC, _)
+        (126 | 127 | sgpr::SCC, _)
         | (102 | 103, Gfx7)
         | (102..=105, Gfx10 | Gfx11 | Gfx12)
         | (sgpr::TTMP0..sgpr::M0, Gfx9 | Gfx10 | Gfx11 | Gfx12)
@@ -100,10 +106,13 @@ fn special_code(number: u32, target: &Target) -> Option<u32> {
 }
 
 /// The nine-bit source code of an operand that has passed the checks.
-#[inline]
+#[inline(always)]
 pub fn source_code(operand: Operand, target: &Target) -> u32 {
+    if operand.kind == Kind::Vgpr {
+        return FIRST_VGPR + operand.value;
+    }
     match operand.kind {
-        Kind::Vgpr | Kind::Agpr => FIRST_VGPR + operand.value,
+        Kind::Agpr => FIRST_VGPR + operand.value,
         Kind::Sgpr => scalar_code(operand.value, target).unwrap_or(0),
         Kind::Inline => operand.value,
         Kind::Literal => LITERAL,
@@ -115,7 +124,7 @@ pub fn source_code(operand: Operand, target: &Target) -> u32 {
 #[inline]
 pub fn source_operand(code: u32, target: &Target) -> Option<Operand> {
     match code {
-        0..102 => Some(Operand::sgpr(code, 1)),
+        0..102 | 106 | 107 => Some(Operand::sgpr(code, 1)),
         128..=208 | 240..=248 => Some(Operand::new(Kind::Inline, code, 1)),
         LITERAL => Some(Operand::literal(0)),
         FIRST_VGPR.. => Some(Operand::vgpr(code - FIRST_VGPR, 1)),

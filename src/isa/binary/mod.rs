@@ -8,6 +8,7 @@ mod vector_memory;
 
 pub(super) use bits::scalar_code;
 use bits::{Words, source_operand};
+pub use scalar::encode_control;
 pub(super) use vector::{modifier_bits, short_sources};
 
 use super::check::{check, check_pair};
@@ -16,7 +17,6 @@ use super::{Flags, Form, Format, Inst, Kind, Op, Operand};
 use crate::{Error, Result, Target};
 
 /// Appends an instruction's dwords, or says why hardware would not run it.
-#[inline]
 pub fn encode(inst: &Inst, target: &Target, out: &mut Vec<u32>) -> Result<()> {
     let encoding = check(inst, target).map_err(|fault| fault.in_context(inst, target))?;
     encode_checked(inst, encoding, target, out);
@@ -75,8 +75,7 @@ pub struct Decoded {
 /// Bits that mean nothing are ignored, and the rules that [`encode`] enforces between operands are
 /// not checked; every register in the result exists on the target.
 pub fn decode(code: &[u32], target: &Target) -> Result<Decoded> {
-    let mut words = Words::default();
-    words.0.iter_mut().zip(code).for_each(|(word, given)| *word = *given);
+    let words = Words([0, 1, 2, 3].map(|at| code.get(at).copied().unwrap_or(0)));
     let mut reader = Reader { code, words, target, dwords: 1, second: None };
     match reader.instruction() {
         _ if reader.dwords > code.len() => Err(Error::new("the code ends inside an instruction")),
@@ -123,12 +122,11 @@ impl Reader<'_> {
                 .or_else(|| self.scalar_memory())
                 .or_else(|| self.vector_memory())?,
         };
-        let mut second = self.second;
-        let mut has_literal = false;
-        for half in [Some(&mut inst), second.as_mut()].into_iter().flatten() {
-            has_literal |= self.finish_operands(half)?;
+        let mut has_literal = self.finish_operands(&mut inst)?;
+        if let Some(mut second) = self.second {
+            has_literal |= self.finish_operands(&mut second)?;
+            self.second = Some(second);
         }
-        self.second = second;
         self.dwords += usize::from(has_literal);
         Some(inst)
     }
@@ -148,7 +146,8 @@ impl Reader<'_> {
         let row = inst.op.row();
         let mut has_literal = false;
         for index in 0..row.source_range().end {
-            let dwords = inst.operand_dwords(index, self.target);
+            let is_single = row.slots[index].dwords == 1 && !row.format.is_vmem();
+            let dwords = if is_single { 1 } else { inst.operand_dwords(index, self.target) };
             let is_scattered = inst.form == Form::Scattered && index == row.source_range().start;
             let operand = &mut inst.operands[index];
             match operand.kind {

@@ -5,7 +5,9 @@ use super::memory_layouts::scalar_modifiers;
 use super::{Reader, append, literal_of};
 use crate::Target;
 use crate::isa::encoding::{Encoding, Layout};
-use crate::isa::{Accepts, Field, Flags, Format, Immediate, Inst, Kind, Operand, Row, Type, sgpr};
+use crate::isa::{
+    Accepts, Field, Flags, Format, Immediate, Inst, Kind, Op, Operand, Row, Type, sgpr,
+};
 use crate::target::Generation;
 
 const SDST: Bits = bits(22, 16);
@@ -13,13 +15,14 @@ const SSRC: [Bits; 2] = [bits(7, 0), bits(15, 8)];
 const SIMM16: Bits = bits(15, 0);
 
 /// The fixed bits of a layout, and its opcode field.
+#[inline]
 const fn frame(layout: Layout) -> (u32, Bits) {
     match layout {
-        Layout::Sop1 => (0x17d << 23, bits(15, 8)),
-        Layout::Sopc => (0x17e << 23, bits(22, 16)),
-        Layout::Sopp => (0x17f << 23, bits(22, 16)),
-        Layout::Sopk => (0xb << 28, bits(27, 23)),
-        _ => (2 << 30, bits(29, 23)),
+        Layout::Sop1 => const { (0x17d << 23, bits(15, 8)) },
+        Layout::Sopc => const { (0x17e << 23, bits(22, 16)) },
+        Layout::Sopp => const { (0x17f << 23, bits(22, 16)) },
+        Layout::Sopk => const { (0xb << 28, bits(27, 23)) },
+        _ => const { (2 << 30, bits(29, 23)) },
     }
 }
 
@@ -55,7 +58,20 @@ pub fn encode(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u
     });
     words.put(immediate, inst.imm as u32);
     out.push(words.0[0]);
-    out.extend(literal_of(inst));
+    if let Some(literal) = literal_of(inst) {
+        out.push(literal);
+    }
+}
+
+/// The dword of a SOPP instruction, whose only operand is 16 bits; `None` for any other.
+#[inline]
+pub fn encode_control(op: Op, immediate: u16, target: &Target) -> Option<u32> {
+    let encoding = op.encoding(target).filter(|encoding| encoding.layout == Layout::Sopp)?;
+    let (fixed, opcode) = frame(Layout::Sopp);
+    let mut words = Words::starting(fixed);
+    words.put(opcode, encoding.opcode.into());
+    words.put(SIMM16, immediate.into());
+    Some(words.0[0])
 }
 
 /// Where a generation keeps the parts of a scalar memory instruction.

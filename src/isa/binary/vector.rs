@@ -89,6 +89,7 @@ mod dual {
 }
 
 /// The fixed bits of a short layout, and its opcode field.
+#[inline]
 const fn short_frame(layout: Layout) -> (u32, Bits) {
     match layout {
         Layout::Vop1 => (0x3f << 25, bits(16, 9)),
@@ -98,6 +99,7 @@ const fn short_frame(layout: Layout) -> (u32, Bits) {
 }
 
 /// The fixed bits of VOP3 and of VOP3P.
+#[inline]
 fn long_frames(target: &Target) -> (u32, u32) {
     let is_rdna = target.generation() >= Generation::Gfx10;
     if is_rdna { (0x35 << 26, 0x198 << 23) } else { (0x34 << 26, 0x1a7 << 23) }
@@ -130,26 +132,30 @@ pub fn encode(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u
 
 #[inline]
 fn encode_short(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u32>) {
-    let op_sel = inst.get(Field::OP_SEL);
-    let code = |index: usize| {
-        let is_high = op_sel != 0 && op_sel & inst.op_sel_bit(index) != 0;
-        source_code(inst.operands[index], target) | if is_high { short::HIGH_HALF } else { 0 }
-    };
     let (fixed, opcode) = short_frame(encoding.layout);
     let mut words = Words::starting(fixed);
     words.put(opcode, encoding.opcode.into());
-    let [src0, src1] = short_sources(inst);
+    let [first, second] = short_sources(inst);
+    let (mut result, mut src1) =
+        (source_code(inst.operands[0], target), source_code(inst.operands[second], target));
+    let mut src0 = source_code(inst.operands[first], target);
+    if inst.get(Field::OP_SEL) != 0 {
+        for (index, code) in [(0, &mut result), (first, &mut src0), (second, &mut src1)] {
+            let is_high = inst.get(Field::OP_SEL) & inst.op_sel_bit(index) != 0;
+            *code |= if is_high { short::HIGH_HALF } else { 0 };
+        }
+    }
     if encoding.layout != Layout::Vopc {
-        words.put(short::VDST, code(0));
+        words.put(short::VDST, result);
     }
     if encoding.layout != Layout::Vop1 {
-        words.put(short::VSRC1, code(src1));
+        words.put(short::VSRC1, src1);
     }
     let (marker, extra) = match inst.form {
-        Form::Sdwa => (SDWA, sdwa_word(inst, code(src0), target)),
-        Form::Dpp | Form::Dpp8 => dpp_word(inst, code(src0)),
+        Form::Sdwa => (SDWA, sdwa_word(inst, src0, target)),
+        Form::Dpp | Form::Dpp8 => dpp_word(inst, src0),
         _ => {
-            words.put(short::SRC0, code(src0));
+            words.put(short::SRC0, src0);
             return out.push(words.0[0]);
         }
     };
@@ -157,6 +163,7 @@ fn encode_short(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec
     out.extend([words.0[0], extra]);
 }
 
+#[inline(never)]
 fn sdwa_word(inst: &Inst, src0: u32, target: &Target) -> u32 {
     let mut word = Words::default();
     word.put(extra::SRC0, src0);
@@ -178,6 +185,7 @@ fn sdwa_word(inst: &Inst, src0: u32, target: &Target) -> u32 {
 }
 
 /// What takes the place of src0, and the extra dword.
+#[inline(never)]
 fn dpp_word(inst: &Inst, src0: u32) -> (u32, u32) {
     let mut word = Words::default();
     word.put(extra::SRC0, src0);
@@ -251,9 +259,11 @@ fn encode_vop3(inst: &Inst, opcode: u32, target: &Target, out: &mut Vec<u32>) {
         words.put(long::ABS, inst.imm as u32 >> 3);
         words.put(long::OMOD, inst.imm as u32 >> 6);
     } else {
-        words.put(long::NEG, modifier_bits(sources, Operand::NEG));
-        words.put(long::ABS, modifier_bits(sources, Operand::ABS));
         words.put(long::OMOD, inst.get(Field::OMOD));
+        if inst.has_modifiers() {
+            words.put(long::NEG, modifier_bits(sources, Operand::NEG));
+            words.put(long::ABS, modifier_bits(sources, Operand::ABS));
+        }
     }
     append_long(words, inst, sources, target, out);
 }
@@ -262,6 +272,7 @@ fn is_mfma(inst: &Inst, target: &Target) -> bool {
     inst.op.has(Flags::MATRIX) && target.has(Features::AGPRS)
 }
 
+#[inline(never)]
 fn encode_vop3p(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u32>) {
     let sources = inst.sources();
     let start = |opcode: u32| {
@@ -307,8 +318,9 @@ pub fn encode_pair(
     out: &mut Vec<u32>,
 ) {
     let mut words = Words::starting(dual::PREFIX << 26);
-    for (index, half) in halves.into_iter().enumerate() {
-        let [src0, src1] = short_sources(half).map(|at| source_code(half.operands[at], target));
+    for index in 0..2 {
+        let (half, [first, second]) = (halves[index], short_sources(halves[index]));
+        let (src0, src1) = (source_code(half.operands[first], target), half.operands[second].value);
         words.put(dual::OPCODE[index], encodings[index].dual.unwrap_or(0).into());
         words.put(dual::SRC0[index], src0);
         words.put(dual::VSRC1[index], src1);
@@ -316,7 +328,9 @@ pub fn encode_pair(
     words.put(dual::VDST_X, halves[0].operands[0].value);
     words.put(dual::VDST_Y, halves[1].operands[0].value / 2);
     append(words, 2, out);
-    out.extend(halves.into_iter().find_map(literal_of));
+    if let Some(literal) = literal_of(halves[0]).or_else(|| literal_of(halves[1])) {
+        out.push(literal);
+    }
 }
 
 /// Fills the slot that is always a literal, as in `v_fmaak_f32`.

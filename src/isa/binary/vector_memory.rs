@@ -34,7 +34,7 @@ fn null_code(target: &Target) -> u32 {
     source_code(Operand::sgpr(sgpr::NULL, 1), target)
 }
 
-#[inline]
+#[inline(never)]
 pub fn encode(inst: &Inst, encoding: &Encoding, target: &Target, out: &mut Vec<u32>) {
     let (row, layout) = (inst.op.row(), memory_layout(inst, target));
     let mut words = Words::starting(layout.prefix << 26);

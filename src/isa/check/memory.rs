@@ -10,7 +10,7 @@ use crate::isa::{
 };
 use crate::target::{Features, Generation, Isa};
 
-#[inline]
+#[inline(never)]
 pub(super) fn check(inst: &Inst, encoding: &Encoding, target: &Target) -> Checked {
     let row = inst.op.row();
     if inst.fields != 0 {
@@ -181,7 +181,8 @@ fn check_scalar(inst: &Inst, target: &Target) -> Checked {
     let rule = "a register and an immediate offset together need gfx9";
     Problem::Other(rule)
         .at_unless(first + 1, !has_both || target.generation() >= Generation::Gfx9)?;
-    inst.operands.iter().enumerate().take(first + 3).try_for_each(|(index, operand)| {
+    (0..inst.op.row().source_range().end).try_for_each(|index| {
+        let operand = inst.operands[index];
         // Data and counts share one field, which reaches neither m0 nor exec.
         let limit = if index == first + 1 { sgpr::SHARED_BASE } else { sgpr::M0 };
         let fits = match operand.kind {

@@ -104,51 +104,57 @@ const fn kind_of(operand: Operand) -> Accepts {
 #[inline]
 fn check_operands(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked<Summary> {
     let row = inst.op.row();
-    let has_fixed_widths = row.format.is_valu() || row.format.is_salu();
+    let (results, end) = (usize::from(row.results), row.source_range().end.min(6));
+    // Elsewhere the fields or the target may widen an operand.
+    let has_fixed_widths = !row.format.is_vmem();
     let mut summary = Summary::default();
-    let mut literal = None;
-    let used = inst.operands.iter().zip(&row.slots).take(row.source_range().end);
-    for (index, (&operand, slot)) in used.enumerate() {
+    for index in 0..end {
+        let (operand, slot) = (inst.operands[index], row.slots[index]);
         let kind = kind_of(operand);
-        summary.modifiers |= operand.modifiers;
-        if !slot.accepts.intersects(kind) {
-            Problem::Kind(slot.accepts).at_unless(index, slot.ty == Type::Label)?;
-            continue;
-        }
         summary.kinds = summary.kinds | kind;
+        summary.modifiers |= operand.modifiers;
         let is_scalar = kind.intersects(Accepts::SGPR | Accepts::LITERAL);
-        summary.scalar_sources += u8::from(is_scalar && index >= row.results.into());
-        // Nearly every operand is one numbered register where one is wanted.
-        let numbered = match operand.kind {
-            Kind::Vgpr => 256,
-            Kind::Sgpr => 102,
-            _ => 0,
+        summary.scalar_sources += u8::from(is_scalar & (index >= results));
+        // Nearly every operand is one numbered register where one is wanted, or a small integer.
+        let is_single = operand.dwords == 1 && slot.dwords == 1 && has_fixed_widths;
+        let is_ordinary = match operand.kind {
+            Kind::Vgpr => is_single && operand.value < 256,
+            Kind::Sgpr => is_single && operand.value < 102,
+            Kind::Inline => (128..=208).contains(&operand.value),
+            kind => kind == Kind::None,
         };
-        if operand.value < numbered && operand.dwords == 1 && slot.dwords == 1 && has_fixed_widths {
-            continue;
-        }
-        match operand.kind {
-            Kind::None | Kind::Label => {}
-            Kind::Inline => {
-                let rule = "the target has no such inline constant";
-                Problem::Other(rule).at_unless(index, exists(operand, *slot, target))?;
-            }
-            Kind::Literal => {
-                let is_only = *literal.get_or_insert(operand.value) == operand.value;
-                Problem::Other("an instruction has room for one literal")
-                    .at_unless(index, is_only)?;
-            }
-            _ => {
-                let is_known = allows_virtual || !operand.is_virtual();
-                Problem::Other("a virtual register has no encoding").at_unless(index, is_known)?;
-                check_registers(inst, index, target)?;
-            }
+        if !(is_ordinary && slot.accepts.intersects(kind)) {
+            check_operand(inst, index, allows_virtual, target)?;
         }
     }
-    let end = row.source_range().end;
     let has_extra = inst.operands.get(end).is_some_and(|operand| !operand.is_none());
     Problem::Other("the instruction has no such operand").at_unless(end, !has_extra)?;
     Ok(summary)
+}
+
+/// Kept apart, so that the loop over ordinary operands stays small.
+#[inline(never)]
+fn check_operand(inst: &Inst, index: usize, allows_virtual: bool, target: &Target) -> Checked {
+    let (operand, slot) = (inst.operands[index], inst.op.row().slots[index]);
+    if !slot.accepts.intersects(kind_of(operand)) {
+        return Problem::Kind(slot.accepts).at_unless(index, slot.ty == Type::Label);
+    }
+    match operand.kind {
+        Kind::None | Kind::Label => Ok(()),
+        Kind::Inline => Problem::Other("the target has no such inline constant")
+            .at_unless(index, exists(operand, slot, target)),
+        Kind::Literal => {
+            let differs =
+                |other: &Operand| other.kind == Kind::Literal && other.value != operand.value;
+            Problem::Other("an instruction has room for one literal")
+                .at_unless(index, !inst.operands[..index].iter().any(differs))
+        }
+        _ => {
+            let is_known = allows_virtual || !operand.is_virtual();
+            Problem::Other("a virtual register has no encoding").at_unless(index, is_known)?;
+            check_registers(inst, index, target)
+        }
+    }
 }
 
 #[inline]
@@ -168,15 +174,15 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
     if operand.is_virtual() || is_image_address && inst.form == Form::Scattered {
         return Ok(());
     }
-    let is_result = index < row.results.into();
-    let is_read_only = operand.kind == Kind::Sgpr && operand.value >= sgpr::SHARED_BASE;
-    Problem::Other("this register cannot be written")
-        .at_unless(index, !(is_result && is_read_only))?;
-    // Their codes lie among those of the inline constants, which a narrow field cannot hold.
-    let has_room = row.slots[index].accepts.contains(Accepts::INLINE) || row.format.is_valu();
-    Problem::Other("expected an ordinary SGPR").at_unless(index, !is_read_only || has_room)?;
-    let rule = "the target has no such register";
-    Problem::Other(rule).at_unless(index, exists(operand, row.slots[index], target))?;
+    let last = operand.value.saturating_add(operand.dwords.into());
+    let is_numbered = match operand.kind {
+        Kind::Vgpr => last <= 256,
+        Kind::Sgpr => last <= 102 || operand.value == sgpr::VCC && operand.dwords <= 2,
+        _ => false,
+    };
+    if !is_numbered {
+        check_special_register(inst, index, target)?;
+    }
     let step = match (operand.kind, operand.dwords) {
         (_, 1) => 1,
         (Kind::Sgpr, _) if has_any_width(operand) => 1,
@@ -185,6 +191,19 @@ fn check_registers(inst: &Inst, index: usize, target: &Target) -> Checked {
         _ => 1 + u8::from(target.has(Features::ALIGNED_VGPRS) && inst.op != Op::DsReadB96TrB6),
     };
     Problem::Alignment(step).at_unless(index, operand.value & u32::from(step - 1) == 0)
+}
+
+fn check_special_register(inst: &Inst, index: usize, target: &Target) -> Checked {
+    let (row, operand) = (inst.op.row(), inst.operands[index]);
+    let is_result = index < row.results.into();
+    let is_read_only = operand.kind == Kind::Sgpr && operand.value >= sgpr::SHARED_BASE;
+    Problem::Other("this register cannot be written")
+        .at_unless(index, !(is_result && is_read_only))?;
+    // Their codes lie among those of the inline constants, which a narrow field cannot hold.
+    let has_room = row.slots[index].accepts.contains(Accepts::INLINE) || row.format.is_valu();
+    Problem::Other("expected an ordinary SGPR").at_unless(index, !is_read_only || has_room)?;
+    let rule = "the target has no such register";
+    Problem::Other(rule).at_unless(index, exists(operand, row.slots[index], target))
 }
 
 /// Whether it is a register such as `null`, which is not a run however wide its slot is.

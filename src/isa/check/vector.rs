@@ -48,7 +48,8 @@ pub(super) fn check(
         _ => {}
     }
     let implicit = u8::from(row.flags.intersects(Flags::READS_VCC | Flags::READS_M0));
-    if summary.scalar_sources + implicit > 1 {
+    let scalars = u32::from(summary.scalar_sources + implicit);
+    if scalars > 1 && scalars > constant_bus_limit(inst.op, target) {
         check_constant_bus(&[inst], constant_bus_limit(inst.op, target), target)?;
     }
     let is_special =
@@ -111,6 +112,7 @@ impl Inst {
 }
 
 /// The bits of `Inst::fields` that may be set.
+#[inline(never)]
 fn field_mask(inst: &Inst, encoding: &Encoding, is_long: bool, target: &Target) -> u32 {
     let row = inst.op.row();
     let when = |condition: bool, field: Field| if condition { field.mask() } else { 0 };
@@ -154,6 +156,7 @@ fn field_mask(inst: &Inst, encoding: &Encoding, is_long: bool, target: &Target) 
     }
 }
 
+#[inline(never)]
 fn check_source_modifiers(inst: &Inst, is_long: bool) -> Checked {
     let row = inst.op.row();
     for (index, (operand, slot)) in inst.operands.iter().zip(&row.slots).enumerate() {
@@ -212,6 +215,7 @@ fn check_short(inst: &Inst, encoding: &Encoding, target: &Target) -> Checked {
     Ok(())
 }
 
+#[inline(never)]
 fn check_sdwa(inst: &Inst, target: &Target) -> Checked {
     refuse_kinds(inst, Accepts::LITERAL, "SDWA takes no literal")?;
     if target.generation() == Generation::Gfx8 {
@@ -224,6 +228,7 @@ fn check_sdwa(inst: &Inst, target: &Target) -> Checked {
     Problem::Other("this instruction always writes a whole dword").unless(is_whole)
 }
 
+#[inline(never)]
 fn check_dpp(inst: &Inst, target: &Target) -> Checked {
     refuse_kinds(inst, Accepts::LITERAL, "DPP takes no literal")?;
     let row = inst.op.row();
@@ -241,6 +246,7 @@ fn check_dpp(inst: &Inst, target: &Target) -> Checked {
     Problem::Other(rule).unless(!is_wide || name == Some("row_newbcast"))
 }
 
+#[inline(never)]
 fn check_constant_bus(insts: &[&Inst], limit: u32, target: &Target) -> Checked {
     let (mut read, mut count) = ([Operand::NONE; 8], 0);
     for inst in insts {
@@ -275,6 +281,7 @@ fn overlap(a: Operand, b: Operand) -> bool {
 }
 
 /// The rules of matrix instructions, dot products, AGPRs, overlap and truth tables.
+#[inline(never)]
 fn check_rare_rules(inst: &Inst, target: &Target) -> Checked {
     let (row, result) = (inst.op.row(), inst.operands[0]);
     if row.immediate == Immediate::Bitop3 {
@@ -344,12 +351,22 @@ fn check_between_halves(x: &Inst, y: &Inst, target: &Target) -> Checked {
     Problem::Other("one result must be even and the other odd").at_unless(0, differ)?;
     let are_moves = x.op == Op::VMovB32 && y.op == Op::VMovB32;
     if !(are_moves && target.generation() >= Generation::Gfx12) {
-        for ((mine, theirs), banks) in ports(x).into_iter().zip(ports(y)).zip([4, 4, 2]) {
-            let [a, b] = [x.operands[mine], y.operands[theirs]];
-            let collide = a.is_vector() && b.is_vector() && a.value % banks == b.value % banks;
+        let (x_ports, y_ports) = (ports(x), ports(y));
+        for port in 0..3 {
+            let (theirs, bank_bits) = (y_ports[port], if port == 2 { 1 } else { 3 });
+            let (a, b) = (x.operands[x_ports[port]], y.operands[theirs]);
+            let collide = a.is_vector() && b.is_vector() && (a.value ^ b.value) & bank_bits == 0;
             let rule = "this source is in the same register bank as the other half's";
             Problem::Other(rule).at_unless(theirs, !collide)?;
         }
+    }
+    let scalars = |inst: &Inst| {
+        let is_scalar = |at: usize| matches!(inst.operands[at].kind, Kind::Sgpr | Kind::Literal);
+        u8::from(is_scalar(1)) + u8::from(is_scalar(2)) + u8::from(is_scalar(3))
+    };
+    // Each half has been checked alone.
+    if scalars(x) == 0 || scalars(y) == 0 {
+        return Ok(());
     }
     let literal = |inst: &Inst| inst.operands.iter().position(|it| it.kind == Kind::Literal);
     if let (Some(mine), Some(theirs)) = (literal(x), literal(y)) {

@@ -16,8 +16,18 @@ pub struct Cursor<'a> {
     end: usize,
 }
 
-const fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
+#[inline]
+fn is_word_byte(byte: u8) -> bool {
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'a> Cursor<'a> {
@@ -27,15 +37,18 @@ impl<'a> Cursor<'a> {
         cursor
     }
 
+    #[inline]
     pub fn position(&self) -> usize {
         self.at
     }
 
     /// From `start` to the end of what was last read.
+    #[inline]
     pub fn span_from(&self, start: usize) -> Range<usize> {
         start..self.end.max(start)
     }
 
+    #[inline]
     pub fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -51,6 +64,14 @@ impl<'a> Cursor<'a> {
     pub fn advance(&mut self, bytes: usize) {
         self.at += bytes;
         self.end = self.at;
+        self.at += usize::from(self.peek(0) == b' ');
+        if matches!(self.peek(0), b' ' | b'\t' | b'\r' | b'/') {
+            self.skip_blanks();
+        }
+    }
+
+    #[inline(never)]
+    fn skip_blanks(&mut self) {
         loop {
             match self.peek(0) {
                 b' ' | b'\t' | b'\r' => self.at += 1,
@@ -72,6 +93,7 @@ impl<'a> Cursor<'a> {
         is_there
     }
 
+    #[inline]
     pub fn eat_str(&mut self, text: &str) -> bool {
         let is_there = self.rest().starts_with(text);
         if is_there {
@@ -108,8 +130,11 @@ impl<'a> Cursor<'a> {
     /// The letters, digits and `_.$` that follow, if any.
     #[inline]
     pub fn peek_word(&self) -> &'a str {
-        let rest = self.rest();
-        &rest[..rest.bytes().position(|byte| !is_word_byte(byte)).unwrap_or(rest.len())]
+        let (bytes, mut end) = (self.text.as_bytes(), self.at);
+        while end < bytes.len() && is_word_byte(bytes[end]) {
+            end += 1;
+        }
+        &self.text[self.at..end]
     }
 
     #[inline]
@@ -120,6 +145,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads `name(` if it is there.
+    #[inline]
     pub fn eat_call(&mut self, name: &str) -> bool {
         let mut ahead = *self;
         let is_there = ahead.eat_str(name) && ahead.eat(b'(');

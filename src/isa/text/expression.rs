@@ -57,6 +57,14 @@ const OPERATORS: [(&str, u8); 18] = [
     ("%", 6),
 ];
 
+#[inline]
+fn starts_operator(byte: u8) -> bool {
+    matches!(
+        byte,
+        b'<' | b'>' | b'&' | b'|' | b'=' | b'!' | b'+' | b'-' | b'^' | b'*' | b'/' | b'%'
+    )
+}
+
 fn arithmetic(operator: &str, a: i64, b: i64) -> Option<i64> {
     // A comparison that holds is all ones.
     let truth = |holds: bool| -i64::from(holds);
@@ -113,7 +121,7 @@ impl Cursor<'_> {
     fn operators(&mut self, weakest: u8, depth: u32, symbols: &dyn Symbols) -> Result<Value> {
         let start = self.position();
         let mut value = self.primary(depth, symbols)?;
-        while self.peek(0) != b',' && !self.peek(0).is_ascii_alphabetic() && !self.at_line_end() {
+        while starts_operator(self.peek(0)) && !self.at_line_end() {
             let found = OPERATORS.iter().find(|(name, _)| self.rest().starts_with(name));
             let Some(&(operator, strength)) = found.filter(|it| it.1 >= weakest) else { break };
             self.advance(operator.len());

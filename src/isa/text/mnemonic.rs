@@ -18,17 +18,9 @@ pub enum Suffix {
     Dual,
 }
 
-const SUFFIXES: [(&str, Suffix); 5] = [
-    ("_e32", Suffix::E32),
-    ("_e64", Suffix::E64),
-    ("_e64_dpp", Suffix::E64Dpp),
-    ("_dpp", Suffix::Dpp),
-    ("_sdwa", Suffix::Sdwa),
-];
-
 /// The instruction that a mnemonic in either letter case means on a target.
 pub fn resolve(word: &str, target: &Target) -> Result<(Op, Suffix)> {
-    if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+    if word.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase()) {
         return resolve(&word.to_ascii_lowercase(), target);
     }
     if let Some(rest) = word.strip_prefix("v_dual_") {
@@ -36,10 +28,15 @@ pub fn resolve(word: &str, target: &Target) -> Result<(Op, Suffix)> {
         name.extend_from_slice(rest.as_bytes());
         return Ok((find(str::from_utf8(&name).unwrap_or(word), target)?, Suffix::Dual));
     }
-    let stripped =
-        SUFFIXES.iter().find_map(|&(text, suffix)| Some((word.strip_suffix(text)?, suffix)));
-    let (name, suffix) = stripped.filter(|_| word.starts_with('v')).unwrap_or((word, Suffix::None));
-    Ok((find(name, target)?, suffix))
+    let (cut, suffix) = match word.as_bytes() {
+        [b'v', .., b'_', b'e', b'3', b'2'] => (4, Suffix::E32),
+        [b'v', .., b'_', b'e', b'6', b'4'] => (4, Suffix::E64),
+        [b'v', .., b'_', b'd', b'p', b'p'] if word.ends_with("_e64_dpp") => (8, Suffix::E64Dpp),
+        [b'v', .., b'_', b'd', b'p', b'p'] => (4, Suffix::Dpp),
+        [b'v', .., b'_', b's', b'd', b'w', b'a'] => (5, Suffix::Sdwa),
+        _ => (0, Suffix::None),
+    };
+    Ok((find(&word[..word.len() - cut], target)?, suffix))
 }
 
 fn find(name: &str, target: &Target) -> Result<Op> {

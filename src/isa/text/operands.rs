@@ -28,7 +28,7 @@ pub struct Written {
 pub enum What {
     Registers(Operand),
     /// VGPRs in brackets.
-    List(SmallVec<[u8; 16]>),
+    List(Vec<u8>),
     Off,
     Integer(i64),
     Float(f64),
@@ -37,6 +37,7 @@ pub enum What {
 }
 
 impl Parser<'_, '_> {
+    #[inline]
     pub fn operand(&mut self) -> Result<Written> {
         let start = self.cursor.position();
         let mut written =
@@ -67,7 +68,7 @@ impl Parser<'_, '_> {
         for (name, modifier) in
             [("neg", Operand::NEG), ("abs", Operand::ABS), ("sext", Operand::SEXT)]
         {
-            if self.cursor.eat_call(name) {
+            if self.cursor.peek(0) == name.as_bytes()[0] && self.cursor.eat_call(name) {
                 written.modifiers ^= modifier;
                 closers.push(b')');
             }
@@ -76,7 +77,7 @@ impl Parser<'_, '_> {
             written.modifiers |= Operand::ABS;
             closers.push(b'|');
         }
-        if self.cursor.eat_call("lit") {
+        if self.cursor.peek(0) == b'l' && self.cursor.eat_call("lit") {
             written.is_literal = true;
             closers.push(b')');
         }
@@ -109,7 +110,7 @@ impl Parser<'_, '_> {
     }
 
     fn list(&mut self) -> Result<What> {
-        let mut vgprs = SmallVec::new();
+        let mut vgprs = Vec::new();
         loop {
             let start = self.cursor.position();
             let Some(run @ Operand { kind: Kind::Vgpr, .. }) = self.registers(&mut None)? else {
@@ -127,6 +128,9 @@ impl Parser<'_, '_> {
 
     /// Reads registers, if that is what follows.
     fn registers(&mut self, half: &mut Option<bool>) -> Result<Option<Operand>> {
+        if !self.cursor.peek(0).is_ascii_lowercase() {
+            return Ok(None);
+        }
         let word = self.cursor.peek_word();
         let (kind, base, count, rest) = match word.as_bytes() {
             [b'v', rest @ ..] => (Kind::Vgpr, 0, 256, rest),

@@ -14,7 +14,9 @@ use crate::isa::binary::memory_layouts::memory_modifiers;
 use crate::isa::binary::{encode_checked, encode_pair};
 use crate::isa::check::{Fault, Problem, check, check_pair};
 use crate::isa::encoding::Options;
-use crate::isa::{Accepts, Field, Flags, Form, Format, Immediate, Inst, Kind, Operand, Type, sgpr};
+use crate::isa::{
+    Accepts, Field, Flags, Form, Format, Immediate, Inst, Kind, Op, Operand, Type, sgpr,
+};
 use crate::target::Generation;
 use crate::{Error, Result, Target};
 
@@ -35,9 +37,10 @@ pub fn assemble_instruction(
     out: &mut Vec<u32>,
 ) -> Result<Option<Deferred>> {
     let mut parser = Parser { cursor, target, symbols };
-    let mut first = parser.draft()?;
+    let mut first = Draft::new();
+    parser.read(&mut first)?;
     let deferred = if first.suffix == Suffix::Dual {
-        parser.pair(first, out)?
+        parser.pair(&mut first, out)?
     } else {
         parser.single(&mut first, out)?;
         first.deferred
@@ -69,6 +72,20 @@ pub struct Draft {
 }
 
 impl Draft {
+    #[inline]
+    fn new() -> Self {
+        Self {
+            inst: Inst::new(Op::SNop, &[]),
+            suffix: Suffix::None,
+            is_dpp8: false,
+            fields: SmallVec::new(),
+            immediate: None,
+            mnemonic: 0..0,
+            operands: [const { None }; 6],
+            deferred: None,
+        }
+    }
+
     fn has_given(&self, field: Field) -> bool {
         self.fields.iter().any(|(mask, _)| *mask == field.mask())
     }
@@ -109,7 +126,7 @@ impl Parser<'_, '_> {
     }
 
     /// Reads a mnemonic with its operands and modifiers.
-    fn draft(&mut self) -> Result<Draft> {
+    fn read(&mut self, draft: &mut Draft) -> Result<()> {
         let start = self.cursor.position();
         let word = self.cursor.word();
         if word.is_empty() {
@@ -118,16 +135,7 @@ impl Parser<'_, '_> {
         let mnemonic = self.cursor.span_from(start);
         let resolved = mnemonic::resolve(word, self.target);
         let (op, suffix) = resolved.map_err(|error| self.cursor.blame(error, mnemonic.clone()))?;
-        let mut draft = Draft {
-            inst: Inst::new(op, &[]),
-            suffix,
-            is_dpp8: false,
-            fields: SmallVec::new(),
-            immediate: None,
-            mnemonic,
-            operands: [const { None }; 6],
-            deferred: None,
-        };
+        (draft.inst, draft.suffix, draft.mnemonic) = (Inst::new(op, &[]), suffix, mnemonic);
         if suffix == Suffix::Dual {
             draft.inst.form = Form::DualX;
         }
@@ -136,30 +144,29 @@ impl Parser<'_, '_> {
             draft.inst.operands[0] = Operand::vgpr(0, 1);
         }
         let mut expected = pieces(&draft.inst, self.target);
-        let written = self.operands(&mut draft, &expected)?;
+        let mut written = SmallVec::new();
+        self.operands(draft, &expected, &mut written)?;
         let end = self.cursor.span_from(start).end;
-        self.modifiers(&mut draft)?;
+        self.modifiers(draft)?;
         if !op.format().is_valu() && !op.format().is_salu() {
-            self.settle_result(&mut draft);
+            self.settle_result(draft);
             expected = pieces(&draft.inst, self.target);
         }
-        self.drop_optional(&mut draft, &mut expected, written.len());
+        self.drop_optional(draft, &mut expected, written.len());
         if written.len() != expected.len() {
-            return Err(self.wrong_count(&draft, expected.len(), &written, end));
+            return Err(self.wrong_count(draft, expected.len(), &written, end));
         }
-        for (piece, written) in expected.into_iter().zip(&written) {
-            self.bind(&mut draft, piece, written)?;
-        }
-        Ok(draft)
+        let (expected, written) = (&expected[..], &written[..]);
+        (0..expected.len()).try_for_each(|index| self.bind(draft, expected[index], &written[index]))
     }
 
     fn operands(
         &mut self,
         draft: &mut Draft,
         expected: &[Piece],
-    ) -> Result<SmallVec<[Written; 6]>> {
+        all: &mut SmallVec<[Written; 6]>,
+    ) -> Result<()> {
         let row = draft.inst.op.row();
-        let mut all = SmallVec::new();
         for &piece in expected {
             if if all.is_empty() { self.cursor.at_line_end() } else { !self.cursor.eat(b',') } {
                 break;
@@ -173,7 +180,7 @@ impl Parser<'_, '_> {
                 self.operand()?
             });
         }
-        Ok(all)
+        Ok(())
     }
 
     /// Decides from a memory instruction's modifiers whether it has a result.
@@ -424,11 +431,12 @@ impl Parser<'_, '_> {
         Err(self.refuse(draft, fault))
     }
 
-    fn pair(&mut self, first: Draft, out: &mut Vec<u32>) -> Result<Option<Deferred>> {
+    fn pair(&mut self, first: &mut Draft, out: &mut Vec<u32>) -> Result<Option<Deferred>> {
         if !self.cursor.eat_str("::") {
             return Err(self.cursor.expected("`::` and the second half of the pair"));
         }
-        let mut halves = [first, self.draft()?];
+        let mut halves = [first, &mut Draft::new()];
+        self.read(halves[1])?;
         if halves[1].suffix != Suffix::Dual {
             return Err(self.error(&halves[1].mnemonic, "expected a `v_dual_` instruction"));
         }
@@ -436,10 +444,10 @@ impl Parser<'_, '_> {
         halves.iter_mut().for_each(|half| self.complete(half));
         let [x, y] = &halves;
         check_pair(&x.inst, &y.inst, self.target)
-            .map_err(|(half, fault)| self.refuse(&halves[half], fault))?;
+            .map_err(|(half, fault)| self.refuse(halves[half], fault))?;
         let deferred = x.deferred.or(y.deferred);
         let has_literal =
-            |half: &Draft| half.inst.operands.iter().any(|it| it.kind == Kind::Literal);
+            |half: &&mut Draft| half.inst.operands.iter().any(|it| it.kind == Kind::Literal);
         if deferred.is_some() && halves.iter().all(has_literal) {
             return Err(self.error(&y.mnemonic, "a pair has room for one literal"));
         }

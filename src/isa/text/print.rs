@@ -66,7 +66,9 @@ impl<'a> Text<'a> {
     /// Appends the text, which is quicker than formatting it.
     pub fn append_to(self, out: &mut String) {
         for (index, inst) in [Some(self.inst), self.second].into_iter().flatten().enumerate() {
-            out.push_str(if index == 0 { "" } else { " :: " });
+            if index != 0 {
+                out.push_str(" :: ");
+            }
             let encoding = inst.op.encoding(self.target);
             let named = encoding.filter(|encoding| {
                 encoding.has(Options::HALVES)
@@ -117,7 +119,10 @@ impl Printer<'_> {
         self.mnemonic();
         let is_bare = inst.op.row().immediate == Immediate::Optional && inst.imm == 0;
         for (position, piece) in pieces(inst, target).into_iter().enumerate().filter(|_| !is_bare) {
-            self.out.push_str(if position == 0 { " " } else { ", " });
+            if position != 0 {
+                self.out.push(',');
+            }
+            self.out.push(' ');
             match piece {
                 Piece::Operand(index) => self.operand(index.into())?,
                 Piece::ScalarOffset(index) => self.scalar_offset(index.into())?,
@@ -148,7 +153,9 @@ impl Printer<'_> {
             Form::FullDpp | Form::FullDpp8 => ("", name, "_e64_dpp"),
             _ => ("", name, ""),
         };
-        self.out.extend([prefix, name, suffix]);
+        self.out.push_str(prefix);
+        self.out.push_str(name);
+        self.out.push_str(suffix);
     }
 
     fn decimal(&mut self, value: u32) {
@@ -187,7 +194,9 @@ impl Printer<'_> {
             Operand::NEG => ("-", ""),
             _ => ("-|", "|"),
         };
-        self.out.push_str(before);
+        if modifiers != 0 {
+            self.out.push_str(before);
+        }
         match operand.kind {
             Kind::None => self.absent(index)?,
             Kind::Label => write!(self.out, "block{}", operand.value)?,
@@ -213,7 +222,9 @@ impl Printer<'_> {
             let is_high = inst.get(Field::OP_SEL) & inst.op_sel_bit(index) != 0;
             self.out.push_str(if is_high { ".h" } else { ".l" });
         }
-        self.out.push_str(after);
+        if modifiers != 0 {
+            self.out.push_str(after);
+        }
         Ok(())
     }
 
@@ -361,7 +372,9 @@ impl Printer<'_> {
             self.op_sel();
         }
         self.flag("clamp", Field::CLAMP);
-        self.out.push_str(["", " mul:2", " mul:4", " div:2"][inst.get(Field::OMOD) as usize]);
+        if let Some(scale) = inst.get(Field::OMOD).checked_sub(1) {
+            self.out.push_str([" mul:2", " mul:4", " div:2"][scale as usize]);
+        }
         match inst.form {
             Form::Sdwa => self.sdwa(),
             Form::Dpp | Form::FullDpp => self.dpp()?,

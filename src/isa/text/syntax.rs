@@ -22,8 +22,11 @@ pub fn pieces(inst: &Inst, target: &Target) -> SmallVec<[Piece; 8]> {
     let has_result = first != 0 && !inst.operands[0].is_none();
     let mut all = SmallVec::new();
     let mut add = |indices: &[u8]| {
-        let exists = |&&index: &&u8| index < end && row.slots[usize::from(index)] != Slot::EMPTY;
-        all.extend(indices.iter().filter(exists).map(|&index| Piece::Operand(index)));
+        for &index in indices {
+            if index < end && row.slots[usize::from(index)] != Slot::EMPTY {
+                all.push(Piece::Operand(index));
+            }
+        }
     };
     // One register field holds what is loaded and what is stored.
     let shared = |data: u8| if data < end || !has_result { data } else { 0 };
@@ -45,13 +48,12 @@ pub fn pieces(inst: &Inst, target: &Target) -> SmallVec<[Piece; 8]> {
         }
         _ => {
             let is_dual = matches!(inst.form, Form::DualX | Form::DualY);
-            let is_written = |&index: &u8| {
+            for index in u8::from(inst.op.omits_operand(0, target))..end {
                 let slot = row.slots[usize::from(index)];
-                slot.accepts != Accepts::NOTHING
-                    && !inst.op.omits_operand(index.into(), target)
-                    && !(is_dual && slot.ty == Type::Mask)
-            };
-            all.extend((0..end).filter(is_written).map(Piece::Operand));
+                if slot.accepts != Accepts::NOTHING && !(is_dual && slot.ty == Type::Mask) {
+                    all.push(Piece::Operand(index));
+                }
+            }
             match row.immediate {
                 Immediate::Hwreg if first == 0 => all.insert(0, Piece::Immediate),
                 Immediate::None => {}

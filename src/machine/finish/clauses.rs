@@ -9,51 +9,53 @@ use crate::target::Generation;
 /// The hardware replays a whole run, so none of its instructions may overwrite a source of any,
 /// and a store may not follow a load. A run goes on across a label.
 pub fn split_for_replay(steps: &mut [Step]) {
-    let mut run = Class::NONE;
-    let (mut read, mut written) = (Units::default(), Units::default());
-    for step in steps {
-        if step.is(Class::EMPTY) && !step.has_prefix() {
+    // The kind of the run, where it starts, and whether it has a result.
+    let (mut run, mut start, mut loads) = (Class::NONE, 0, false);
+    let mut touched = Touched::default();
+    for index in 0..steps.len() {
+        let step = &steps[index];
+        if !step.is(Class::SMEM | Class::VMEM) {
+            run = if step.is(Class::EMPTY) && !step.has_prefix() { run } else { Class::NONE };
             continue;
         }
-        let kind = [Class::SMEM, Class::VMEM].into_iter().find(|&kind| step.is(kind));
-        let Some(kind) = kind else {
-            run = Class::NONE;
-            continue;
-        };
+        let kind = if step.is(Class::SMEM) { Class::SMEM } else { Class::VMEM };
         let mut continues = run == kind && !step.has_prefix();
-        if continues && !written.is_empty() {
-            let (mut read, mut written) = (read, written);
-            read.add(step.reads());
-            written.add(&step.writes);
-            if step.is(Class::STORE) || read.meets(&written) {
-                (step.nops, continues) = (1, false);
-            }
+        if continues {
+            // Most runs end after one instruction, so the sets are filled in late.
+            steps[start..index].iter().for_each(|earlier| touched.add(earlier));
+            touched.add(step);
+            start = index + 1;
+            continues = !loads || !(step.is(Class::STORE) || touched.overlaps);
+            steps[index].nops = u8::from(!continues);
         }
         if !continues {
-            (run, read, written) = (kind, Units::default(), Units::default());
+            (run, start, loads, touched) = (kind, index, false, Touched::default());
         }
-        read.add(step.reads());
-        written.add(&step.writes);
+        loads |= !steps[index].writes[0].is_empty();
     }
 }
 
-/// A set of register units.
-#[derive(Clone, Copy, Default)]
-struct Units([u64; UNITS.div_ceil(64)]);
+/// The register units that a run reads and writes.
+#[derive(Default)]
+struct Touched {
+    read: [u64; UNITS.div_ceil(64)],
+    written: [u64; UNITS.div_ceil(64)],
+    /// Whether any is in both sets.
+    overlaps: bool,
+}
 
-impl Units {
-    fn add(&mut self, spans: &[Span]) {
-        for unit in spans.iter().flat_map(|span| span.units()) {
-            self.0[unit / 64] |= 1 << (unit % 64);
+impl Touched {
+    fn add(&mut self, step: &Step) {
+        let mut insert = |span: Span, set: &mut [u64], other: &[u64]| {
+            span.for_each_unit(|unit| {
+                set[unit / 64] |= 1 << (unit % 64);
+                self.overlaps |= other[unit / 64] >> (unit % 64) & 1 != 0;
+            });
+        };
+        step.reads().iter().for_each(|&span| insert(span, &mut self.read, &self.written));
+        if !step.writes[0].is_empty() {
+            insert(step.writes[0], &mut self.written, &self.read);
         }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.0.iter().all(|&word| word == 0)
-    }
-
-    fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
     }
 }
 

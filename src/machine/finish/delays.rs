@@ -35,34 +35,35 @@ impl Delays {
     /// Sets [`Step::delay`] in one block, looking at no other.
     pub fn run(&mut self, steps: &mut [Step]) {
         self.writers.resize(UNITS, Writer::default());
-        self.clock += 16;
+        let (writers, mut clock) = (&mut self.writers[..UNITS], self.clock + 16);
         // Each unit finishes in order, so one hint settles all that came before.
         let (mut issued, mut settled) = ([0u32; 3], [0u32; 3]);
         let mut open: Option<usize> = None;
         for index in 0..steps.len() {
             let step = &steps[index];
-            if step.has_prefix() || step.is(Class::EMPTY | Class::COUNTED) {
+            let has_prefix = step.has_prefix();
+            if has_prefix || step.is(Class::EMPTY | Class::COUNTED) {
                 // The skip count would have to include instructions that are not steps.
                 open = None;
             }
             if step.is(Class::VMEM | Class::LDS) || step.depctr_before & depctr::VA_VDST != 0 {
                 settled = issued;
             }
-            self.clock += 1 + u64::from(step.has_prefix());
+            clock += 1 + u64::from(has_prefix);
             if !step.is(Class::VALU | Class::SALU) {
                 continue;
             }
-            let mut awaited = settled;
+            let (mut awaited, mut awaits) = (settled, false);
             for span in step.reads() {
-                for writer in &self.writers[span.units()] {
-                    if writer.ready > self.clock {
-                        let last = &mut awaited[usize::from(writer.unit)];
-                        *last = writer.serial.max(*last);
+                span.for_each_unit(|unit| {
+                    let writer = writers[unit];
+                    if writer.ready > clock && writer.serial > awaited[usize::from(writer.unit)] {
+                        (awaited[usize::from(writer.unit)], awaits) = (writer.serial, true);
                     }
-                }
+                });
             }
             let (mut hint, mut hints) = (0, 0);
-            if awaited != settled {
+            if awaits {
                 // The scalar unit waits for vector results by itself.
                 let units = if step.is(Class::VALU) { &[TRANS, VALU, SALU][..] } else { &[SALU] };
                 for &unit in units {
@@ -81,10 +82,12 @@ impl Delays {
                 false => VALU,
             };
             issued[unit] += 1;
-            let ready = self.clock + u64::from(UNIT_FACTS[unit].0);
+            let ready = clock + u64::from(UNIT_FACTS[unit].0);
+            let writer = Writer { ready, serial: issued[unit], unit: unit as u8 };
             for span in step.writes {
-                let writer = Writer { ready, serial: issued[unit], unit: unit as u8 };
-                self.writers[span.units()].fill(writer);
+                if !span.is_empty() {
+                    span.for_each_unit(|unit| writers[unit] = writer);
+                }
             }
             let followed = step.depctr_after != 0;
             match open.filter(|&first| hints == 1 && index - first <= MAX_SKIP) {
@@ -102,5 +105,6 @@ impl Delays {
                 open = None;
             }
         }
+        self.clock = clock;
     }
 }

@@ -35,6 +35,7 @@ const TRAP_TEMPORARIES: Sgprs = 0xffff << sgpr::TTMP0;
 /// `exec` and `m0` are forwarded by other means.
 const GENERAL: Sgprs = !(EXEC | Span::M0.sgprs());
 
+#[inline]
 fn sgprs(spans: &[Span]) -> Sgprs {
     spans.iter().fold(0, |set, span| set | span.sgprs())
 }

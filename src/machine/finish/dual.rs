@@ -132,7 +132,7 @@ fn merge(
     let swapped = !halves[0].can_lead;
     if late.reads_any(early.writes[0])
         || swapped && (!halves[1].can_lead || early.reads_any(late.writes[0]))
-        || !share_scalars(indices.map(|index| &insts[index]))
+        || !share_scalars([&insts[indices[0]], &insts[indices[1]]])
     {
         return None;
     }
@@ -175,12 +175,16 @@ fn without_conflict([a, b]: [Half; 2]) -> Option<Option<usize>> {
 
 /// A pair has room for one literal, and reads two scalar values in all.
 fn share_scalars(insts: [&Inst; 2]) -> bool {
-    let mut seen = smallvec::SmallVec::<[(Kind, u32); 6]>::new();
-    for operand in insts.iter().flat_map(|inst| &inst.operands[1..4]) {
-        let value = (operand.kind, operand.value);
-        if matches!(operand.kind, Kind::Sgpr | Kind::Literal) && !seen.contains(&value) {
-            seen.push(value);
+    let (mut seen, mut count, mut literals) = ([(Kind::None, 0); 6], 0, 0);
+    for inst in insts {
+        for operand in &inst.operands[1..4] {
+            let value = (operand.kind, operand.value);
+            if matches!(operand.kind, Kind::Sgpr | Kind::Literal) && !seen[..count].contains(&value)
+            {
+                (seen[count], count) = (value, count + 1);
+                literals += u8::from(operand.kind == Kind::Literal);
+            }
         }
     }
-    seen.len() <= 2 && !matches!(*seen, [(Kind::Literal, _), (Kind::Literal, _)])
+    count <= 2 && literals <= 1
 }

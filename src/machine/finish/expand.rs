@@ -63,7 +63,9 @@ impl Program {
             if self.labels.is_target(number) {
                 // While a scalar load is pending, every wait for LDS in the loop would be for all.
                 if block.loop_depth > depth {
-                    self.demands |= wait::SCALAR_LOADS as u8;
+                    let demands = std::mem::take(&mut self.demands) | wait::SCALAR_LOADS as u8;
+                    let step = self.steps.push_mut(Step::waiting(demands));
+                    step.class = step.class | Class::PREHEADER;
                 }
                 self.end_block(None, true);
                 self.places[number] = self.blocks.len() as u32;

@@ -82,8 +82,10 @@ impl Layout {
                 _ => *word |= u32::from((distance / 4) as u16),
             }
         }
-        out.bytes.clear();
-        out.bytes.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
+        out.bytes.resize(4 * self.words.len(), 0);
+        for (bytes, word) in out.bytes.as_chunks_mut().0.iter_mut().zip(&self.words) {
+            *bytes = word.to_le_bytes();
+        }
         Ok(Finished { sgprs: if long { pair.value + 2 } else { options.first_free_sgpr } })
     }
 
@@ -174,8 +176,11 @@ impl Writer<'_> {
                 if self.locations && !step.is(Class::EMPTY) {
                     self.note_location(inst.location);
                 }
-                if step.has_prefix() || step.delay != 0 {
+                if step.has_prefix() {
                     self.write_prefix(step, inst)?;
+                }
+                if step.delay != 0 {
+                    self.hint(Op::SDelayAlu, step.delay.into())?;
                 }
                 if step.is(Class::VMEM | Class::SMEM) && has_clauses && index >= clause_end {
                     let length = clause_length(&steps[index..], self.target);
@@ -215,7 +220,10 @@ impl Writer<'_> {
 
     fn write_prefix(&mut self, step: &Step, inst: &Inst) -> Result<()> {
         let target = self.target;
-        step.waits.instructions(target, |wait| self.inst(&wait))?;
+        step.waits.instructions(target, |op, imm| match op {
+            Op::SWaitcntVscnt => self.inst(&Inst::new(op, &[Operand::sgpr(sgpr::NULL, 1)])),
+            _ => self.hint(op, imm),
+        })?;
         if step.depctr_before != 0 {
             self.depctr(step.depctr_before)?;
         }
@@ -234,11 +242,10 @@ impl Writer<'_> {
             }
         }
         let most = if target.generation() == Generation::Gfx7 { 8 } else { 16 };
-        for done in (0..step.nops).step_by(most.into()) {
-            self.hint(Op::SNop, i32::from((step.nops - done).min(most)) - 1)?;
-        }
-        if step.delay != 0 {
-            self.hint(Op::SDelayAlu, step.delay.into())?;
+        let mut left = step.nops;
+        while left != 0 {
+            self.hint(Op::SNop, i32::from(left.min(most)) - 1)?;
+            left = left.saturating_sub(most);
         }
         Ok(())
     }
@@ -311,8 +318,11 @@ impl Writer<'_> {
         self.inst(&Inst { form: Form::Short, ..Inst::new(op, operands) })
     }
 
+    #[inline]
     fn hint(&mut self, op: Op, imm: i32) -> Result<()> {
-        self.inst(&Inst::new(op, &[]).with_imm(imm))
+        let word = isa::encode_control(op, imm as u16, self.target);
+        self.words.push(word.ok_or_else(|| Error::new(format!("cannot encode `{op}`")))?);
+        Ok(())
     }
 
     fn depctr(&mut self, fields: u16) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The shortest encoding of each instruction.
 
 use crate::Target;
-use crate::isa::{Field, Form, Format, Inst, Kind, Op, Operand, Slot, Type, sgpr};
+use crate::isa::{Field, Form, Format, Inst, Kind, Op, Operand, Type, sgpr};
 use crate::target::Features;
 
 /// Rewrites an instruction in a shorter form, if it has one.
@@ -25,7 +25,7 @@ pub fn commute(inst: &mut Inst, form: Form, target: &Target) -> bool {
 }
 
 fn shorten_vector(inst: &mut Inst, target: &Target) {
-    if inst.operands.iter().fold(0, |all, operand| all | operand.modifiers) != 0 {
+    if inst.has_modifiers() {
         return;
     }
     let family = match inst.op {
@@ -72,15 +72,14 @@ fn two_source_form(inst: &Inst, family: [Op; 3], target: &Target) -> Option<Inst
 #[inline]
 fn fit_short(inst: &mut Inst, form: Form, target: &Target) -> bool {
     let row = inst.op.row();
-    let is_implicit = |(slot, operand): (&Slot, &Operand)| {
-        slot.ty != Type::Mask
+    let is_implicit = |index: usize| {
+        let operand = inst.operands[index];
+        row.slots[index].ty != Type::Mask
             || operand.is_none()
-            || *operand == Operand::sgpr(sgpr::VCC, operand.dwords)
+            || operand.kind == Kind::Sgpr && operand.value == sgpr::VCC
     };
     let has_masks = row.format == Format::Vopc || row.results > 1 || row.sources > 2;
-    if has_masks && !row.slots.iter().zip(&inst.operands).all(is_implicit)
-        || !halves_fit(inst, target)
-    {
+    if has_masks && !(0..5).all(is_implicit) || !halves_fit(inst, target) {
         return false;
     }
     match *inst.sources() {

@@ -27,9 +27,12 @@ impl Span {
     pub const VCC: Self = Self::new(sgpr::VCC as u16, 2);
     pub const M0: Self = Self::new(sgpr::M0 as u16, 1);
     pub const EXEC: Self = Self::new(sgpr::EXEC as u16, 2);
+    /// Whatever a vector load can write.
+    pub const LOADABLE: Self = Self::new(FIRST_VGPR, UNITS as u16 - FIRST_VGPR);
     /// What a load into LDS writes.
     pub const LDS: Self = Self::new(UNITS as u16 - 1, 1);
 
+    #[inline]
     const fn new(start: u16, length: u16) -> Self {
         Self { start, end: start + length }
     }
@@ -64,6 +67,19 @@ impl Span {
     #[inline]
     pub fn units(self) -> Range<usize> {
         self.start.into()..self.end.into()
+    }
+
+    /// Visits each unit of a span that is not empty. Most have one, for which a range is slower.
+    #[inline(always)]
+    pub fn for_each_unit(self, mut visit: impl FnMut(usize)) {
+        let mut unit = usize::from(self.start);
+        loop {
+            visit(unit);
+            unit += 1;
+            if unit >= self.end.into() {
+                return;
+            }
+        }
     }
 
     /// A bit for each of its scalar registers.
@@ -119,6 +135,8 @@ bit_set! {
     ADDRESS,
     /// It only holds waits, and has no instruction.
     EMPTY,
+    /// An empty step that a loop follows.
+    PREHEADER,
 }
 
 impl Class {
@@ -180,6 +198,7 @@ const ALL_LOADS: i32 = wait::VMEM_LOADS | wait::LDS | wait::SCALAR_LOADS;
 
 impl Step {
     /// A step with no instruction, which waits for those counters.
+    #[inline]
     pub const fn waiting(demands: u8) -> Self {
         Self {
             inst: 0,
@@ -224,11 +243,14 @@ impl Step {
         for &operand in inst.sources() {
             self.read(Span::of(operand));
         }
-        let reads_results = inst.reads_destination();
-        for &operand in inst.results() {
-            self.write(Span::of(operand));
-            if reads_results {
-                self.read(Span::of(operand));
+        if row.results != 0 {
+            self.write(Span::of(inst.operands[0]));
+            if row.results > 1 {
+                self.write(Span::of(inst.operands[1]));
+            }
+            if inst.reads_destination() {
+                self.read(self.writes[0]);
+                self.read(self.writes[1]);
             }
         }
         let rare = Flags::WRITES_EXEC
@@ -255,6 +277,7 @@ impl Step {
         }
     }
 
+    #[inline(never)]
     fn describe_access(&mut self, inst: &Inst, target: &Target) {
         let has = |flags| inst.op.has(flags);
         let loads = has(Flags::LOAD | Flags::ATOMIC);
@@ -270,6 +293,7 @@ impl Step {
         }
     }
 
+    #[inline(never)]
     fn describe_rare(&mut self, inst: &Inst, target: &Target) {
         let has = |flags| inst.op.has(flags);
         if has(Flags::WRITES_EXEC) {
@@ -300,6 +324,8 @@ impl Step {
             | Class::BOUNDARY.when(boundary)
             | Class::FIXED.when(has(Flags::SIDE_EFFECTS | Flags::BRANCH) || boundary);
         self.demands |= match op {
+            // A return leaves vector loads in flight, to overlap with the caller's reloads.
+            Op::SSetpcB64 => wait::LDS | wait::SCALAR_LOADS,
             _ if boundary => ALL_LOADS,
             Op::SBarrier | Op::SBarrierSignal => barrier_demands(target),
             Op::BufferWbinvl1 | Op::BufferWbinvl1Vol | Op::BufferGl0Inv | Op::BufferGl1Inv => {

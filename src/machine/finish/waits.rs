@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::flow::{Facts, Flow, WaveBlock, unite};
 use super::step::{Class, Span, Step, UNITS};
-use crate::isa::{Alias, Inst, Op, Operand, Waitcnt, sgpr};
+use crate::isa::{Alias, Op, Waitcnt};
 use crate::machine::code::wait;
 use crate::target::Features;
 use crate::{Result, Target};
@@ -25,6 +25,8 @@ const STORE: usize = 4;
 const WRITERS: usize = 4;
 
 const NO_WAIT: u8 = u8::MAX;
+/// How many steps of a loop its preheader looks at.
+const LOOP_LOOKAHEAD: usize = 64;
 
 /// How far each counter must fall.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,40 +47,35 @@ impl Waits {
         self.0[STORE] = 0;
     }
 
-    /// Gives `emit` the instructions that wait this long.
+    /// Gives `emit` each instruction that it takes to wait this long, and its immediate.
+    #[inline]
     pub fn instructions(
         self,
         target: &Target,
-        mut emit: impl FnMut(Inst) -> Result<()>,
+        mut emit: impl FnMut(Op, i32) -> Result<()>,
     ) -> Result<()> {
-        let [load, lds, scalar, sample, store] = self.0;
-        let wait = |op, count: u8| Inst::new(op, &[]).with_imm(count.into());
-        if target.has(Features::SPLIT_COUNTERS) {
-            let mut singles = [
-                (Op::SWaitLoadcnt, load),
-                (Op::SWaitStorecnt, store),
-                (Op::SWaitDscnt, lds),
-                (Op::SWaitSamplecnt, sample),
-                (Op::SWaitKmcnt, scalar),
-            ];
-            let partner = singles[..2].iter().position(|single| single.1 != NO_WAIT);
-            if let Some(partner) = partner.filter(|_| lds != NO_WAIT) {
-                let op = [Op::SWaitLoadcntDscnt, Op::SWaitStorecntDscnt][partner];
-                let counts = i32::from(singles[partner].1) << 8 | i32::from(lds);
-                emit(Inst::new(op, &[]).with_imm(counts))?;
-                (singles[partner].1, singles[2].1) = (NO_WAIT, NO_WAIT);
+        let [mut load, mut lds, scalar, sample, mut store] = self.0;
+        if !target.has(Features::SPLIT_COUNTERS) {
+            if load != NO_WAIT || lds != NO_WAIT {
+                emit(Op::SWaitcnt, Waitcnt { vm: load, exp: NO_WAIT, lgkm: lds }.pack(target))?;
             }
-            let mut wanted = singles.into_iter().filter(|single| single.1 != NO_WAIT);
-            return wanted.try_for_each(|(op, count)| emit(wait(op, count)));
+            return if store == NO_WAIT { Ok(()) } else { emit(Op::SWaitcntVscnt, 0) };
         }
-        if load != NO_WAIT || lds != NO_WAIT {
-            let counts = Waitcnt { vm: load, exp: NO_WAIT, lgkm: lds };
-            emit(Inst::new(Op::SWaitcnt, &[]).with_imm(counts.pack(target)))?;
+        for (op, partner) in
+            [(Op::SWaitLoadcntDscnt, &mut load), (Op::SWaitStorecntDscnt, &mut store)]
+        {
+            if *partner != NO_WAIT && lds != NO_WAIT {
+                emit(op, i32::from(*partner) << 8 | i32::from(lds))?;
+                (*partner, lds) = (NO_WAIT, NO_WAIT);
+            }
         }
-        if store != NO_WAIT {
-            emit(Inst::new(Op::SWaitcntVscnt, &[Operand::sgpr(sgpr::NULL, 1)]))?;
-        }
-        Ok(())
+        let mut wait =
+            |op, count: u8| if count == NO_WAIT { Ok(()) } else { emit(op, count.into()) };
+        wait(Op::SWaitLoadcnt, load)?;
+        wait(Op::SWaitStorecnt, store)?;
+        wait(Op::SWaitDscnt, lds)?;
+        wait(Op::SWaitSamplecnt, sample)?;
+        wait(Op::SWaitKmcnt, scalar)
     }
 }
 
@@ -162,7 +159,7 @@ impl WaitInserter {
     /// Sets [`Step::waits`].
     pub fn run(&mut self, steps: &mut [Step], blocks: &[WaveBlock], target: &Target, callee: bool) {
         let rules = Rules::new(target);
-        // Calls and returns drain every counter but that of stores.
+        // A call drains every counter but that of stores.
         let entry =
             InFlight { flags: if callee { rules.store_bit() } else { 0 }, ..Default::default() };
         let worst = || {
@@ -176,8 +173,9 @@ impl WaitInserter {
         let counters = &mut self.counters;
         self.flow.solve(blocks, entry, worst, |range, state| {
             counters.enter(state);
-            for step in &mut steps[range] {
-                step.waits = counters.wait_before(step, state, &rules);
+            for index in range {
+                let [step, following @ ..] = &mut steps[index..] else { break };
+                step.waits = counters.wait_before(step, following, state, &rules);
                 if step.is(Class::COUNTED) {
                     counters.issue(step, state, &rules);
                 }
@@ -215,6 +213,11 @@ fn alias_bits(alias: Alias) -> u64 {
     }
 }
 
+#[inline(always)]
+fn later_of(a: [u32; WRITERS], b: [u32; WRITERS]) -> [u32; WRITERS] {
+    [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2]), a[3].max(b[3])]
+}
+
 impl Counters {
     fn enter(&mut self, state: &InFlight) {
         if self.written_by.is_empty() || self.issued.iter().any(|&serial| serial > u32::MAX / 2) {
@@ -248,40 +251,49 @@ impl Counters {
         self.writes.push((span, counter as u8, serial));
     }
 
-    /// For each counter, the last operation that writes any of the spans.
-    #[inline]
-    fn last_writers(&self, spans: &[Span]) -> [u32; WRITERS] {
-        let mut last = [0; WRITERS];
-        for span in spans {
-            for unit in &self.written_by[span.units()] {
-                last = std::array::from_fn(|counter| last[counter].max(unit[counter]));
-            }
-        }
+    /// For each counter, the last operation that writes a span, if that is later than `last`.
+    #[inline(always)]
+    fn last_writers(&self, span: Span, mut last: [u32; WRITERS]) -> [u32; WRITERS] {
+        span.for_each_unit(|unit| last = later_of(last, self.written_by[unit]));
         last
     }
 
     #[inline]
     fn any_unfinished(&self, serials: [u32; WRITERS]) -> bool {
-        (0..WRITERS).fold(false, |any, counter| any | (serials[counter] > self.finished[counter]))
+        later_of(serials, self.finished) != self.finished
     }
 
     #[inline]
-    fn wait_before(&mut self, step: &Step, state: &mut InFlight, rules: &Rules) -> Waits {
+    fn wait_before(
+        &mut self,
+        step: &Step,
+        following: &[Step],
+        state: &mut InFlight,
+        rules: &Rules,
+    ) -> Waits {
         let mut needed = [0; WRITERS];
         if self.any_unfinished(self.last_writer) {
-            needed = self.last_writers(step.reads());
-            let mut overwritten = self.last_writers(&step.writes);
-            // Before gfx12, plain loads write their results in the order of issue.
-            if step.is(Class::BUFFER | Class::GLOBAL)
-                && !step.is(Class::IMAGE)
-                && !rules.split
-                && state.flags & (FLAT_ON_LOAD | IMAGE_ON_LOAD) == 0
-            {
-                overwritten[LOAD] = 0;
+            if step.is(Class::PREHEADER) {
+                needed = self.needed_by_loop(following);
             }
-            needed = std::array::from_fn(|counter| needed[counter].max(overwritten[counter]));
-            if step.is(Class::LDS | Class::FLAT) {
-                needed[LOAD] = needed[LOAD].max(self.last_writers(&[Span::LDS])[LOAD]);
+            for &span in step.reads() {
+                needed = self.last_writers(span, needed);
+            }
+            let read = needed;
+            for span in step.writes {
+                if !span.is_empty() {
+                    needed = self.last_writers(span, needed);
+                }
+            }
+            if step.is(Class::VMEM | Class::LDS) {
+                // Before gfx12, plain loads write their results in the order of issue.
+                let is_plain = step.is(Class::BUFFER | Class::GLOBAL) && !step.is(Class::IMAGE);
+                if is_plain && !rules.split && state.flags & (FLAT_ON_LOAD | IMAGE_ON_LOAD) == 0 {
+                    needed[LOAD] = read[LOAD];
+                }
+                if step.is(Class::LDS | Class::FLAT) {
+                    needed = self.last_writers(Span::LDS, needed);
+                }
             }
         }
         let mut demands = i32::from(step.demands);
@@ -291,6 +303,12 @@ impl Counters {
         {
             demands |= wait::SCALAR_LOADS;
         }
+        // A caller expects only plain loads to be in flight.
+        if step.op == Op::SSetpcB64
+            && state.flags & (FLAT_ON_LOAD | IMAGE_ON_LOAD | 1 << SAMPLE) != 0
+        {
+            demands |= wait::VMEM_LOADS;
+        }
         if demands == 0 && !self.any_unfinished(needed) {
             return Waits::NONE;
         }
@@ -299,7 +317,23 @@ impl Counters {
         waits
     }
 
+    /// What a loop needs before it loads anything itself. Waiting for that inside the loop would
+    /// also wait for the stores and cache operations of each trip before.
+    #[inline(never)]
+    fn needed_by_loop(&self, body: &[Step]) -> [u32; WRITERS] {
+        let mut needed = [0; WRITERS];
+        for step in body.iter().take(LOOP_LOOKAHEAD) {
+            needed = step.reads().iter().fold(needed, |last, &span| self.last_writers(span, last));
+            let is_load = step.is(Class::COUNTED) && !step.writes[0].is_empty();
+            if is_load || step.is(Class::BRANCH | Class::BOUNDARY) {
+                break;
+            }
+        }
+        needed
+    }
+
     /// The waits that see the `needed` operations finish, and meet `demands`.
+    #[inline(never)]
     fn counts(&self, needed: [u32; WRITERS], demands: i32, flags: u8, rules: &Rules) -> Waits {
         let mut counts = Waits::NONE.0;
         // Where stores share a counter with loads, the two halves of a flat access overtake others.
@@ -363,7 +397,9 @@ impl Counters {
         } else if step.is(Class::LDS) {
             count(LDS, 0);
         } else if step.is(Class::BOUNDARY) {
-            state.flags |= rules.store_bit();
+            state.flags |= rules.store_bit() | 1 << LOAD;
+            self.issued[LOAD] += 1;
+            self.record(Span::LOADABLE, LOAD, self.issued[LOAD]);
         } else if step.is(Class::LOAD | Class::STORE) {
             let flat = step.is(Class::FLAT);
             if flat {
