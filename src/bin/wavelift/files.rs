@@ -38,7 +38,9 @@ impl Source {
 
     pub fn from_bytes(path: &Path, bytes: &[u8]) -> Outcome<Self> {
         // Bytes that are not UTF-8 are harmless in comments, and get a located error elsewhere.
-        Ok(Self { path: path.to_owned(), text: String::from_utf8_lossy(bytes).into_owned() })
+        let text =
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+        Ok(Self { path: path.to_owned(), text: text.into_owned() })
     }
 
     /// Shows an error with the line that it names.
