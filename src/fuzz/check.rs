@@ -46,7 +46,7 @@ impl Failure {
     /// numbers and registers.
     pub fn kind(&self) -> (Stage, String) {
         let line = self.message.lines().next().unwrap_or_default();
-        let line = line.split_once(" of workgroup ").map_or(line, |(_, cause)| cause);
+        let line = line.split_once(" of workgroup (").map_or(line, |(_, cause)| cause);
         let words = line.split('`').step_by(2).flat_map(str::split_whitespace);
         let is_particular = |word: &str| word.contains(char::is_numeric) || word.starts_with("vcc");
         let plain = words.filter(|word| word.contains(".rs:") || !is_particular(word));

@@ -5,12 +5,14 @@ mod generate;
 mod llc;
 mod llvm;
 mod reduce;
+pub mod targets;
 
 use arbitrary::Unstructured;
 
 pub use self::check::{Checker, Failure, Stage, capture_panics};
 pub use self::generate::generate;
 pub use self::llc::Llc;
+pub use self::llvm::llvm_text;
 use crate::Target;
 use crate::ir::{AddressSpace, FuncRef, Module, Opcode, Type, Value};
 use crate::target::{PROCESSORS, Setting};
@@ -26,11 +28,13 @@ pub struct Bias<'a> {
     pub opcodes: &'a [Opcode],
     /// A rule to aim at, by its position in [`crate::coverage::RULES`].
     pub rule: Option<usize>,
+    /// Whether it should be short of registers.
+    pub crowded: bool,
 }
 
 impl From<Target> for Bias<'_> {
     fn from(target: Target) -> Self {
-        Self { target, opcodes: &[], rule: None }
+        Self { target, opcodes: &[], rule: None, crowded: false }
     }
 }
 

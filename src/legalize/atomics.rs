@@ -83,7 +83,10 @@ pub(super) fn expand(c: &mut Cursor<'_>, inst: Value, target: &Target) -> Value 
     if !may_miss_private(c.func, inst) {
         return shared(c);
     }
-    let is_private = c.with(Opcode::IsInSpace, Type::I1, AddressSpace::Private, &[address]);
+    // Without its offset, the address may lie in another space.
+    let offset = c.constant(Type::I64, access.offset as u64);
+    let whole = c.binary(Opcode::PtrAdd, address, offset);
+    let is_private = c.with(Opcode::IsInSpace, Type::I1, AddressSpace::Private, &[whole]);
     let [old] = c.either(is_private, |c, is_private| {
         [if is_private { unshared(c, ty, access, address, update) } else { shared(c) }]
     });

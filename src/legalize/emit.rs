@@ -107,7 +107,7 @@ pub(crate) trait Emit {
 
     /// The float nearest to a number.
     fn float_constant(&mut self, ty: Type, value: f64) -> Value {
-        self.constant(ty, eval::from_f64(ty, value) as u64)
+        self.constant(ty, eval::from_f64(ty.lane(), value) as u64)
     }
 }
 

@@ -110,6 +110,8 @@ struct Cause {
     count: usize,
     /// The first few, as the options that repeat them.
     examples: Vec<String>,
+    /// The whole message of the first.
+    message: String,
 }
 
 /// What the threads of a campaign share.
@@ -134,7 +136,7 @@ impl Campaign<'_> {
     fn program(&self, number: u64) -> Program {
         let for_llvm = self.args.llc.is_some();
         let target = numbered_target(if for_llvm { number / BATCH } else { number }, &self.targets);
-        let bias = Bias { target, opcodes: &self.args.opcode, rule: self.aim(number) };
+        let bias = Bias { opcodes: &self.args.opcode, rule: self.aim(number), ..target.into() };
         if for_llvm {
             Program::numbered_for_llvm(number, bias)
         } else {
@@ -173,8 +175,11 @@ impl Campaign<'_> {
         let aim = self.aim(number).map(|rule| format!(" --rule {}", RULES[rule]));
         let example = format!("{number}{}", aim.unwrap_or_default());
         let seen = self.causes.lock().map_or(0, |mut causes| {
-            let cause =
-                causes.entry(failure.kind()).or_insert(Cause { count: 0, examples: Vec::new() });
+            let cause = causes.entry(failure.kind()).or_insert_with(|| Cause {
+                count: 0,
+                examples: Vec::new(),
+                message: failure.message.clone(),
+            });
             cause.count += 1;
             cause.examples.extend((cause.count <= 3).then(|| example.clone()));
             cause.count
@@ -214,9 +219,11 @@ impl Campaign<'_> {
             eprintln!("{} of {} rules fired", RULES.len() - missed.len(), RULES.len());
         }
         let (mut failed, mut refused) = (0, 0);
-        for ((stage, message), Cause { count, examples }) in causes.into_inner().unwrap_or_default()
+        for ((stage, _), Cause { count, examples, message }) in
+            causes.into_inner().unwrap_or_default()
         {
-            eprintln!("{count:6} {stage:?}: {message} (--seed {})", examples.join(", "));
+            let (examples, message) = (examples.join(", "), message.lines().next().unwrap_or(""));
+            eprintln!("{count:6} {stage:?} (--seed {examples}): {message}");
             *if stage == Stage::Llc { &mut refused } else { &mut failed } += count as u64;
         }
         let programs = bar.position();

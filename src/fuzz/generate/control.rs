@@ -227,6 +227,9 @@ impl Generator<'_, '_> {
         let (condition, edges) = (self.never(), [self.plain_edge(), self.plain_edge()]);
         self.terminate(Brif, &[condition], &edges);
         self.frame.block = edges[0].target;
+        if self.choices.percent(50) {
+            self.observe(self.frame.seed);
+        }
         let end = self.choices.pick(&[Trap, Unreachable]);
         self.terminate(end, &[], &[]);
         self.frame.block = edges[1].target;

@@ -319,11 +319,13 @@ impl Instance<'_, '_, '_> {
         let amount = u64::from(choices.between(0, width.min(64) - 1));
         let earlier = if self.numbers.is_empty() { 1 } else { choices.pick(&self.numbers) };
         let has = |word: &str| words.iter().any(|other| other == word);
-        let bits = match choices.between(0, 7) {
+        let last = self.numbers.last().copied().unwrap_or(1);
+        let bits = match choices.between(0, 8) {
             _ if has("all_ones") => u64::MAX,
             _ if has("power_of_two") => 1 << amount,
             0 => earlier,
-            1 => u64::from(width).wrapping_sub(self.numbers.last().copied().unwrap_or(1)),
+            1 => u64::from(width).wrapping_sub(last),
+            7 => choices.pick(&[!last, last.wrapping_neg()]),
             2 => choices.between(0, 4).into(),
             3 => amount,
             _ if has("amount") => amount,

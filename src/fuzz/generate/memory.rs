@@ -1,11 +1,12 @@
 //! Statements that touch memory. Each work-item owns a row of bytes in each address space.
 
-use super::{Generator, Shared};
+use super::{Generator, Shared, Statement};
 use crate::ir::{
     Access, AddressSpace, Combine, Flags, GlobalData, IntCC, Literal, Opcode, Ordering, Scope,
     SlotData, Type, Value,
 };
 use crate::legalize::emit::Emit;
+use crate::target::Generation;
 
 use Opcode::*;
 
@@ -33,7 +34,9 @@ impl Generator<'_, '_> {
     fn workgroup_array(&mut self, stride: u32) -> Value {
         let (bytes, most) =
             (stride * self.program.workgroup_items(), self.program.target.lds_size());
-        let dynamic = self.program.dynamic_bytes == 0 && self.choices.percent(10);
+        // With other arrays beside it, a dynamic one could fail at the launch and not before.
+        let is_alone = !self.statements.contains(&Statement::Exchange);
+        let dynamic = is_alone && self.choices.percent(10);
         let spare = self.choices.weighted(&[(0, 124), (most / 4, 3), (most, 1)]);
         let globals = &mut self.program.module.globals;
         let array = globals.push(GlobalData {
@@ -95,7 +98,8 @@ impl Generator<'_, '_> {
             let (second, condition) = (self.row(ty), self.value(Type::I1));
             self.select(condition, first, second)
         } else {
-            self.row(ty)
+            let row = self.row(ty);
+            if self.choices.percent(3) { self.op(SpaceCast, ty, &[row]) } else { row }
         }
     }
 
@@ -185,11 +189,19 @@ impl Generator<'_, '_> {
         }
     }
 
-    /// Offers what a load gave, often with the extension that a load can do itself.
+    /// Offers what a load gave, often extended or paired, as a load can do that itself.
     pub(super) fn offer_loaded(&mut self, mut loaded: Value) {
-        if matches!(self.ty(loaded), Type::I8 | Type::I16) && self.choices.percent(50) {
-            let extension = self.choices.pick(&[Uextend, Sextend]);
+        let (ty, extension) = (self.ty(loaded), self.choices.pick(&[Uextend, Sextend]));
+        let choice = self.choices.between(0, 5);
+        if matches!(ty, Type::I8 | Type::I16) && choice < 2 {
             loaded = self.op(extension, Type::I32, &[loaded]);
+        } else if matches!(ty, Type::I8 | Type::I16 | Type::F16) && choice < 4 {
+            let half =
+                if ty == Type::I8 { self.op(extension, Type::I16, &[loaded]) } else { loaded };
+            let pair = self.value(Type::I16X2.with_lane(self.ty(half)));
+            let mut lanes = self.lanes(pair);
+            lanes[choice as usize % 2] = half;
+            loaded = self.vector(&lanes);
         }
         self.offer_bits(loaded);
     }
@@ -217,7 +229,12 @@ impl Generator<'_, '_> {
             true => self.choices.pick(&Combine::ALL[floats]),
             false => self.choices.pick(&Combine::ALL[..*floats.start()]),
         };
-        (how, if ty.is_float() { self.tame(ty) } else { self.operand(ty) })
+        let value = match ty.is_float() {
+            true => self.tame(ty),
+            false if self.choices.percent(10) => self.constant(ty, 1),
+            false => self.operand(ty),
+        };
+        (how, value)
     }
 
     pub(super) fn atomic(&mut self) {
@@ -248,7 +265,20 @@ impl Generator<'_, '_> {
         self.optional(old);
         if !shared && self.choices.percent(70) {
             self.offer(old);
+        } else if shared && ty.is_int() && self.choices.percent(60) {
+            self.observe_in_any_order(Access { op, ..access }, old, value);
         }
+    }
+
+    /// Shows what an update of shared memory found there. Summed over all updates, the change in
+    /// the square of what memory holds does not depend on their order.
+    fn observe_in_any_order(&mut self, access: Access, old: Value, value: Value) {
+        let new = self.combine(access.op, old, value);
+        let [before, after] = [old, new].map(|x| self.binary(Imul, x, x));
+        let change = self.binary(Isub, after, before);
+        let access = Access { op: Combine::Add, offset: self.reserve(8), ..access };
+        let sum = self.with(AtomicRmw, self.ty(old), access, &[change, self.frame.output]);
+        self.optional(sum);
     }
 
     pub(super) fn bulk(&mut self) {
@@ -287,16 +317,26 @@ impl Generator<'_, '_> {
     pub(super) fn exchange(&mut self) {
         let ty = self.type_where(|ty| ty.bytes() <= 16, Type::I32);
         let (stride, items) = (ty.bytes().next_power_of_two(), self.program.workgroup_items());
-        let (array, value) = (self.workgroup_array(stride), self.value(ty));
+        // One instruction can reach the same element of two planes.
+        let plane = (stride * items).next_multiple_of(self.choices.pick(&[16, 2560]));
+        let planes = self.choices.between(1, 2);
+        let array = self.workgroup_array((plane * planes).div_ceil(items));
+        let accesses =
+            (0..planes).map(|at| Access { offset: (at * plane) as i32, ..Access::of(ty) });
+        let values: Vec<_> = (0..planes).map(|_| self.value(ty)).collect();
         let own = self.element(array, self.frame.local, stride);
-        self.with(Store, Type::VOID, Access::of(ty), &[value, own]);
+        for (access, value) in accesses.clone().zip(values) {
+            self.with(Store, Type::VOID, access, &[value, own]);
+        }
         self.synchronise();
         let distance = self.index(64);
         let neighbour = self.binary(Iadd, self.frame.local, distance);
         let neighbour = self.binary_constant(Urem, neighbour, items.into());
         let other = self.element(array, neighbour, stride);
-        let loaded = self.with(Load, ty, Access::of(ty), &[other]);
-        self.offer(loaded);
+        for access in accesses {
+            let loaded = self.with(Load, ty, access, &[other]);
+            self.offer(loaded);
+        }
         if !self.frame.loops.is_empty() {
             self.synchronise();
         }
@@ -320,7 +360,9 @@ impl Generator<'_, '_> {
                 self.with(Fence, Type::VOID, access, &[])
             }
             Clock => {
-                let time = self.op(Clock, Type::I64, &[]);
+                let has_both = self.program.target.generation() > Generation::Gfx7;
+                let clock = if has_both && self.choices.percent(50) { WallClock } else { Clock };
+                let time = self.op(clock, Type::I64, &[]);
                 return self.observe(time);
             }
             BufferPrefetch => self.buffer_prefetch(number),

@@ -24,6 +24,7 @@ use crate::ir::{
 };
 use crate::isa::Op;
 use crate::legalize::emit::{Emit, Values};
+use crate::target::Generation;
 use choices::Choices;
 
 /// What a program is made of. Each program uses some of these, so that each gets dense use.
@@ -264,6 +265,7 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
     }
     let mut wanted: Vec<_> = focus.iter().copied().filter_map(Statement::making).collect();
     wanted.extend(aim.map(|_| Statement::Rule));
+    wanted.extend(bias.crowded.then_some(Statement::Crowd));
     let sprawls = choices.between(0, 2999) == 2999;
     wanted.extend([Statement::Loop, Statement::Crowd].into_iter().filter(|_| sprawls));
 
@@ -279,10 +281,13 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
     }
     let mut program = choices.launch(target, &statements);
     let kernel = program.module.declare_function(Program::KERNEL, FunctionKind::Kernel);
+    let can_clamp =
+        target.generation() >= Generation::Gfx9 && !statements.contains(&Statement::Call);
     let flushes = choices.percent(8);
     let attributes = Attributes {
         flush_f32_denormals: flushes,
         flush_f64_denormals: flushes && choices.percent(50),
+        clamp_overflow: can_clamp && choices.percent(3),
         ..Attributes::default()
     };
     let mut generator = Generator {

@@ -138,8 +138,8 @@ pub(super) fn leading_to(rule: usize, choices: &mut Choices<'_, '_>) -> Pattern 
     let mut pattern = INDEX.patterns[rule].clone();
     for depth in 1..=DEPTH {
         let Pattern::Term(name, arguments) = &pattern else { break };
-        // The instruction is already known.
-        if matches!(&arguments[..], [only] if only.parts().iter().any(|x| x.opcode().is_some())) {
+        // Where the instruction is known, its surroundings matter only to some rules.
+        if arguments.first().is_some_and(|first| first.opcode().is_some()) && choices.percent(40) {
             break;
         }
         let Some(calls) = INDEX.calls.get(&(set_of(&RULES[rule]), name)) else { break };

@@ -77,8 +77,11 @@ impl Generator<'_, '_> {
     fn finish_buffer_access(&mut self, op: Opcode, ty: Type, access: BufferAccess, of: &[Value]) {
         let inst = self.with(op, if op == BufferStore { Type::VOID } else { ty }, access, of);
         self.optional(inst);
-        if op != BufferStore {
-            self.offer_loaded(inst);
+        match op {
+            BufferStore => {}
+            BufferLoad => self.offer_loaded(inst),
+            // Out of range, the result is unspecified.
+            _ => self.observe(inst),
         }
     }
 
@@ -126,7 +129,12 @@ impl Generator<'_, '_> {
         let ty =
             if self.choices.percent(50) { self.type_where(is_moved, otherwise) } else { otherwise };
         let word = self.index(32);
-        let offset = self.binary_constant(Ishl, word, 2);
+        let mut offset = self.binary_constant(Ishl, word, 2);
+        if self.choices.percent(40) {
+            let more = self.choices.pick(&[4, 16, 1 << 20, 1 << 24]);
+            let more = self.constant(Type::I32, more);
+            offset = self.flagged(Iadd, Type::I32, 0, &[offset, more], Flags::NUW);
+        }
         let loaded = self.with(ConstantBufferLoad, ty, BufferAccess::default(), &[buffer, offset]);
         self.offer_loaded(loaded);
     }

@@ -61,6 +61,7 @@ impl Generator<'_, '_> {
             ReadFirstLane,
             ReadLane,
             WriteLane,
+            ShuffleLane,
             PullLane,
             PushLane,
             Swizzle,
@@ -90,6 +91,14 @@ impl Generator<'_, '_> {
             ReadLane => {
                 let operands = [self.value(ty), self.last_active_lane()];
                 self.op(ReadLane, ty, &operands)
+            }
+            ShuffleLane => {
+                let (wanted, own) = (self.index(64), self.op(LaneId, Type::I32, &[]));
+                let (active, amount) = (self.active_lanes(), self.resize(self.mask_type(), wanted));
+                let bits = self.binary(Ushr, active, amount);
+                let is_active = self.resize(Type::I1, bits);
+                let operands = [self.value(Type::I32), self.select(is_active, wanted, own)];
+                self.op(ShuffleLane, Type::I32, &operands)
             }
             WriteLane => {
                 let operands = [self.uniform(ty), self.last_active_lane(), self.value(ty)];

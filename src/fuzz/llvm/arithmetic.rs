@@ -2,9 +2,11 @@
 
 use super::{Term, Writer, constant, shaped, spell, truth, word};
 use crate::ir::{
-    ByteFloat, Combine, Element, Flags, FloatCC, InstData, IntCC, Opcode, Product, Type, eval,
+    ByteFloat, Combine, Element, Flags, FloatCC, InstData, IntCC, Opcode, Product, Traits, Type,
+    eval,
 };
 use crate::isa::Op;
+use crate::target::Generation;
 
 use Opcode::*;
 
@@ -89,6 +91,9 @@ fn hardware_intrinsic(opcode: Opcode) -> Option<&'static str> {
 impl Writer<'_> {
     pub(super) fn arithmetic(&mut self, data: InstData, of: &[Term]) -> Option<Term> {
         let (InstData { opcode, ty, .. }, x) = (data, of.first()?);
+        if self.trips_llvm(opcode, x.ty.lane(), ty.lane()) {
+            return None;
+        }
         let flags = FLAGS.iter().filter(|(flag, _)| data.flags.contains(*flag));
         let flags: String = flags.map(|(_, word)| *word).collect();
         if let Some(name) = instruction(opcode) {
@@ -169,6 +174,22 @@ impl Writer<'_> {
             Dot => self.dot(data.immediate(), of)?,
             _ => return None,
         })
+    }
+
+    /// Whether LLVM 22 is known to crash on an operation or to get it wrong.
+    fn trips_llvm(&self, opcode: Opcode, from: Type, to: Type) -> bool {
+        let is_gfx7 = self.target.generation() == Generation::Gfx7;
+        match opcode {
+            // It crashes.
+            FcvtToSintSat | FcvtToUintSat => to.bits() > 64,
+            FunnelLeft | FunnelRight => to.bits() > 64 && to != Type::I128,
+            Fmin | Fmax | Fminimum | Fmaximum => to == Type::BF16,
+            // It rounds twice.
+            Fma => to == Type::BF16,
+            FcvtFromSint | FcvtFromUint if to == Type::BF16 && from.bits() > 24 => true,
+            // It rounds to `bf16` towards zero.
+            _ => is_gfx7 && to == Type::BF16 && opcode.is(Traits::LANEWISE) && opcode != Select,
+        }
     }
 
     pub(super) fn has(&self, op: Op) -> bool {

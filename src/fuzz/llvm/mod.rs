@@ -33,6 +33,13 @@ impl fmt::Display for Text {
     }
 }
 
+/// A valid module as LLVM IR, unless LLVM has no way to say one of its instructions on the target.
+/// Hints are left out.
+pub fn llvm_text(module: &Module, target: Target) -> Option<String> {
+    let mut text = Text::default();
+    text.add_module(module, target, "").map(|()| text.to_string())
+}
+
 impl Text {
     /// A program alone, unless LLVM has no way to say one of its instructions on its target.
     pub fn of(program: &Program) -> Option<Self> {
@@ -42,12 +49,14 @@ impl Text {
 
     /// Adds a program, with a suffix on each of its symbols.
     pub fn add(&mut self, program: &Program, suffix: &str) -> Option<()> {
-        let Program { module, target, .. } = program;
         (!program.has_too_much_lds()).then_some(())?;
+        self.add_module(&program.module, program.target, suffix)
+    }
+
+    fn add_module(&mut self, module: &Module, target: Target, suffix: &str) -> Option<()> {
         module.globals.values().for_each(|global| self.add_global(global, suffix));
         for func in module.functions.values() {
             let (values, body) = Default::default();
-            let target = *target;
             Writer { text: self, module, func, target, suffix, values, body, temporaries: 0 }
                 .function()?;
         }
@@ -55,7 +64,10 @@ impl Text {
     }
 
     fn add_global(&mut self, global: &GlobalData, suffix: &str) {
-        let bytes: String = global.initializer.iter().map(|byte| format!("\\{byte:02X}")).collect();
+        let padded = global.initializer.iter().chain(std::iter::repeat(&0));
+        let length = if global.space == AddressSpace::Workgroup { 0 } else { global.bytes };
+        let bytes: String =
+            padded.take(length as usize).map(|byte| format!("\\{byte:02X}")).collect();
         let (linkage, kind, initializer) = match global.space {
             _ if global.dynamic => ("external", "global", String::new()),
             AddressSpace::Workgroup => ("internal", "global", "poison".into()),
@@ -241,6 +253,7 @@ impl Writer<'_> {
 
     fn function(&mut self) -> Option<()> {
         let (func, mut cfg) = (self.func, Cfg::default());
+        (!func.attributes.clamp_overflow).then_some(())?;
         cfg.compute(func);
         for (slot, data) in &func.stack_slots {
             let (slot, bytes, align) = (slot.as_u32(), data.bytes, 1 << data.align);
@@ -270,19 +283,20 @@ impl Writer<'_> {
             let Term { ty, name } = self.term(param);
             format!("{}{} {name}", spell(ty), if declared.no_alias { " noalias" } else { "" })
         }));
+        let most = attributes.workgroup_limit();
+        let least = if attributes.workgroup_size.is_some() { most } else { 1 };
         let is_kernel = attributes.kind == FunctionKind::Kernel;
         let kind = if is_kernel { "amdgpu_kernel" } else { "internal" };
         let [single, double] = [attributes.flush_f32_denormals, attributes.flush_f64_denormals]
             .map(|flushes| if flushes { "preserve-sign,preserve-sign" } else { "ieee,ieee" });
         format!(
             "define {kind} {} @{}{}({parameters}) convergent nounwind{} \
-             \"amdgpu-flat-work-group-size\"=\"1,{}\" \
+             \"amdgpu-flat-work-group-size\"=\"{least},{most}\" \
              \"denormal-fp-math-f32\"=\"{single}\" \"denormal-fp-math\"=\"{double}\" {{\n",
             result_type(&func.results),
             func.name,
             self.suffix,
             if attributes.no_inline { " noinline" } else { "" },
-            attributes.workgroup_limit(),
         )
     }
 

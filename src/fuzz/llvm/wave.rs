@@ -61,7 +61,7 @@ impl Writer<'_> {
                 };
                 self.call(ty, &format!("amdgcn.wave.reduce.{name}."), &[of[0].clone(), word(0u8)])
             }
-            Clock => constant(ty, 0),
+            Clock | WallClock => constant(ty, 0),
             Prefetch | BufferPrefetch | ScheduleBarrier | WaitMemory | SetPriority | Sleep => {
                 Term::default()
             }
