@@ -234,7 +234,9 @@ impl Round<'_> {
                 return Err(self.mismatch("the interpreter", (*position, index), &found, expected));
             }
         }
-        let fixed = |(_, data): &(usize, Data)| data.certainty.contains(&Certainty::Exact);
+        let fixed = |(_, data): &(usize, Data)| {
+            data.certainty.iter().any(|&certainty| certainty <= Certainty::SomeNan)
+        };
         if run.fails.is_none() && !outputs().any(fixed) {
             return Err(Error::new(
                 "nothing is checked: no `out` or `inout` array has a fixed value",

@@ -131,22 +131,26 @@ macro_rules! bit_set {
 
             /// The union.
             #[must_use]
+            #[inline]
             pub const fn with(self, other: Self) -> Self {
                 Self(self.0 | other.0)
             }
 
             /// The intersection.
             #[must_use]
+            #[inline]
             pub const fn common(self, other: Self) -> Self {
                 Self(self.0 & other.0)
             }
 
             /// Whether all of `other` is present.
+            #[inline]
             pub const fn contains(self, other: Self) -> bool {
                 self.0 & other.0 == other.0
             }
 
             /// Whether any of `other` is present.
+            #[inline]
             pub const fn intersects(self, other: Self) -> bool {
                 self.0 & other.0 != 0
             }

@@ -61,6 +61,7 @@ impl Type {
     }
 
     /// This type's lane, `lanes` times. One lane gives a scalar.
+    #[inline]
     pub const fn by(self, lanes: u32) -> Option<Self> {
         if self.scalar == 0 || lanes == 0 || lanes > Self::MAX_LANES {
             return None;
@@ -69,40 +70,48 @@ impl Type {
     }
 
     /// As many lanes as this type has, each of `lane`'s kind.
+    #[inline]
     pub const fn with_lane(self, lane: Self) -> Self {
         Self { scalar: lane.scalar, ..self }
     }
 
     /// The type of one lane.
+    #[inline]
     pub const fn lane(self) -> Self {
         Self::scalar(self.scalar)
     }
 
     /// The number of lanes; 1 for a scalar.
+    #[inline]
     pub const fn lanes(self) -> u32 {
         self.extra_lanes as u32 + 1
     }
 
+    #[inline]
     pub const fn is_vector(self) -> bool {
         self.extra_lanes != 0
     }
 
     /// Whether the lanes are integers.
+    #[inline]
     pub const fn is_int(self) -> bool {
         self.scalar != 0 && self.scalar < FIRST_FLOAT
     }
 
     /// Whether the lanes are floats.
+    #[inline]
     pub const fn is_float(self) -> bool {
         self.scalar >= FIRST_FLOAT && self.scalar < FIRST_POINTER
     }
 
     /// Whether the lanes are pointers.
+    #[inline]
     pub const fn is_ptr(self) -> bool {
         self.scalar >= FIRST_POINTER
     }
 
     /// Where the lanes point, if they are pointers.
+    #[inline]
     pub const fn space(self) -> Option<AddressSpace> {
         match self.scalar.checked_sub(FIRST_POINTER) {
             Some(index) => Some(AddressSpace::ALL[index as usize]),
@@ -111,6 +120,7 @@ impl Type {
     }
 
     /// The bits in one lane.
+    #[inline]
     pub const fn lane_bits(self) -> u32 {
         const FLOATS_AND_POINTERS: [u8; 9] = [16, 16, 32, 64, 64, 64, 32, 64, 32];
         match self.scalar.checked_sub(FIRST_FLOAT) {
@@ -120,21 +130,25 @@ impl Type {
     }
 
     /// The bits in all lanes.
+    #[inline]
     pub const fn bits(self) -> u32 {
         self.lane_bits() * self.lanes()
     }
 
     /// The bytes that a load or store touches.
+    #[inline]
     pub const fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
 
     /// The type with integer lanes of the same width.
+    #[inline]
     pub const fn as_int(self) -> Self {
         Self { scalar: self.lane_bits() as u8, ..self }
     }
 
     /// Ones in the bits of a lane, up to 64.
+    #[inline]
     pub const fn lane_mask(self) -> u64 {
         if self.lane_bits() >= 64 { u64::MAX } else { (1 << self.lane_bits()) - 1 }
     }

@@ -105,6 +105,7 @@ impl Inst {
             || match row.format {
                 Format::Ds if row.flags.contains(Flags::CROSS_LANE) => false,
                 Format::Ds => target.has(Features::LDS_NEEDS_M0) || self.get(Field::GDS) != 0,
+                Format::Flat => target.has(Features::LDS_NEEDS_M0),
                 Format::Mubuf | Format::Global | Format::Scratch => self.get(Field::LDS) != 0,
                 _ => false,
             }

@@ -135,6 +135,7 @@ impl generated::Context for Context<'_> {
         minus(x: u32, y: u32) -> u32 = x.wrapping_sub(y);
         modulo(x: u32, y: u32) -> u32 = x % y;
         shifted(x: u32, y: u32) -> u32 = x.wrapping_shl(y);
+        invert(x: bool) -> bool = !x;
         below(x: u32, y: u32) -> bool = x < y;
         ones(count: u32) -> u32 = !u32::MAX.unbounded_shl(count);
         low_ones(x: u32) -> Option<u32> = (x & x.wrapping_add(1) == 0).then_some(x.count_ones());

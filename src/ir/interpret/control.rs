@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::data::{Cell, Cells, Certainty, Data};
 use super::memory::Space;
@@ -116,6 +117,7 @@ impl<'a, 'm> Step<'a, 'm> {
     }
 
     /// One lane of a vector, or a scalar whatever the `element`.
+    #[inline]
     pub fn cell(&self, value: Value, lane: usize, element: usize) -> Cell {
         let data = &self.func[value];
         if data.opcode == Opcode::Constant {
@@ -123,7 +125,8 @@ impl<'a, 'm> Step<'a, 'm> {
         }
         let count = data.ty.lanes() as usize;
         let cells = &self.frame().values[value.index()];
-        cells.get(lane * count + element % count).copied().unwrap_or(Cell::UNSPECIFIED)
+        let element = if count == 1 { 0 } else { element };
+        cells.get(lane * count + element).copied().unwrap_or(Cell::UNSPECIFIED)
     }
 
     pub fn get(&self, value: Value, lane: usize) -> Cells {
@@ -149,6 +152,17 @@ impl<'a, 'm> Step<'a, 'm> {
         let stored = &mut self.frame_mut().values[value.index()];
         stored.resize(total, Cell::UNSPECIFIED);
         stored[lane * cells.len()..][..cells.len()].copy_from_slice(cells);
+    }
+
+    /// Takes out the cells of all lanes, for an instruction that does not read its own result.
+    pub fn take_cells(&mut self, value: Value) -> Vec<Cell> {
+        let mut cells = std::mem::take(&mut self.frame_mut().values[value.index()]);
+        cells.resize(self.func[value].ty.lanes() as usize * self.wave_size(), Cell::UNSPECIFIED);
+        cells
+    }
+
+    pub fn put_cells(&mut self, value: Value, cells: Vec<Cell>) {
+        self.frame_mut().values[value.index()] = cells;
     }
 
     /// Names the work-item in an error.
@@ -229,24 +243,27 @@ impl<'a, 'm> Step<'a, 'm> {
         let func = self.func;
         let block = func.block_of(inst).expect("the instruction is in a block");
         let edges = func.edges(block);
+        let mut ways = SmallVec::<[(usize, u64); 2]>::new();
         for lane in lanes_of(self.active()) {
-            let mut edge = &edges[0];
+            let mut way = 0;
             if let [selector] = *func.operands(inst) {
                 let bits = self.known(selector, lane, "the operand of a branch")?;
-                let mut others = edges[1..].iter();
-                edge = others
-                    .find(|other| {
-                        let case = if func[inst].opcode == Opcode::Brif { 0 } else { other.case };
-                        eval::widen_constant(func[selector].ty, case) == bits
-                    })
-                    .unwrap_or(edge);
+                let selects = |&way: &usize| {
+                    let case = if func[inst].opcode == Opcode::Brif { 0 } else { edges[way].case };
+                    eval::widen_constant(func[selector].ty, case) == bits
+                };
+                way = (1..edges.len()).find(selects).unwrap_or(0);
             }
-            let values: Vec<_> = func.arguments(edge).iter().map(|&a| self.get(a, lane)).collect();
-            for (&param, cells) in func.params(edge.target).iter().zip(&values) {
-                self.set(param, lane, cells);
+            match ways.iter_mut().find(|known| known.0 == way) {
+                Some(known) => known.1 |= 1 << lane,
+                None => ways.push((way, 1 << lane)),
             }
+        }
+        for (edge, lanes) in ways.into_iter().map(|(way, lanes)| (&edges[way], lanes)) {
+            let arguments = self.gather(func.arguments(edge), lanes);
+            self.scatter(func.params(edge.target), lanes, &arguments);
             let turn = self.turn(block, edge.target);
-            *self.frame_mut().waiting.entry(turn).or_default() |= 1 << lane;
+            *self.frame_mut().waiting.entry(turn).or_default() |= lanes;
         }
         Ok(())
     }

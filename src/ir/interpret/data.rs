@@ -27,7 +27,7 @@ impl Certainty {
 }
 
 /// A scalar.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cell {
     pub bits: u128,
     pub certainty: Certainty,

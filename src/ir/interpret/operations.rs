@@ -12,6 +12,9 @@ impl Step<'_, '_> {
         let data = &self.func[inst];
         if data.opcode == MatrixMultiply {
             return self.multiply_matrices(inst);
+        } else if data.opcode.is(Traits::LANEWISE) {
+            self.operate_lanewise(inst);
+            return Ok(());
         }
         for lane in lanes_of(self.active()) {
             let cells = match data.opcode {
@@ -27,9 +30,6 @@ impl Step<'_, '_> {
                     self.access_image(inst, lane).map_err(|error| self.fault(lane, error))?
                 }
                 opcode if opcode.is(Traits::CONVERGENT) => self.across_lanes(inst, lane)?,
-                opcode if opcode.is(Traits::LANEWISE) => {
-                    (0..data.ty.lanes() as usize).map(|at| self.lanewise(inst, lane, at)).collect()
-                }
                 _ if self.func.operands(inst).is_empty() => self.query(inst, lane).fill(data.ty),
                 _ => self.whole(inst, lane),
             };
@@ -71,12 +71,30 @@ impl Step<'_, '_> {
         }
     }
 
-    /// One element of a lanewise instruction.
-    fn lanewise(&self, inst: Value, lane: usize, element: usize) -> Cell {
-        let operands = self.func.operands(inst);
+    fn operate_lanewise(&mut self, inst: Value) {
+        let (operands, count) = (self.func.operands(inst), self.func[inst].ty.lanes() as usize);
         let operation = eval::Operation::of(self.func, inst, self.mode);
-        let cell = |at| operands.get(at).map_or(Cell::exact(0u8), |&v| self.cell(v, lane, element));
-        let cells @ [x, y, z] = std::array::from_fn(cell);
+        let mut results = self.take_cells(inst);
+        // Neighbouring lanes often have the same operands.
+        let mut last = None;
+        for element in 0..count {
+            for lane in lanes_of(self.active()) {
+                let mut cells = [Cell::exact(0u8); 3];
+                for (cell, &operand) in cells.iter_mut().zip(operands) {
+                    *cell = self.cell(operand, lane, element);
+                }
+                let result = match last {
+                    Some((earlier, result)) if earlier == cells => result,
+                    _ => Self::lanewise(&operation, cells),
+                };
+                (results[lane * count + element], last) = (result, Some((cells, result)));
+            }
+        }
+        self.put_cells(inst, results);
+    }
+
+    /// One element of a lanewise instruction.
+    fn lanewise(operation: &eval::Operation, cells @ [x, y, z]: [Cell; 3]) -> Cell {
         let has = |bits| [x, y].iter().any(|c| c.bits == bits && c.certainty == Certainty::Exact);
         let ones = eval::mask(operation.result.bits());
         let Some(bits) = (match operation.opcode {

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::ir::verify::check_size;
 use crate::ir::{
     Block, Edge, FuncRef, Function, Immediate, Location, Module, Opcode, StackSlot, Symbol, Type,
-    Value,
+    Value, limits,
 };
 
 /// What a name in a body stands for.
@@ -51,6 +51,7 @@ pub(super) struct BodyParser<'a, 'm> {
     ready: BinaryHeap<Reverse<Block>>,
 }
 
+#[inline]
 fn is_literal(word: &str) -> bool {
     matches!(word.as_bytes()[0], b'-' | b'0'..=b'9')
         || matches!(word, "true" | "false" | "undef" | "null" | "inf" | "nan")
@@ -83,9 +84,10 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     }
 
     fn declare_blocks(&mut self, body: &Body<'a>) -> Result<()> {
+        let names = (body.lines + body.param_names.len()).min(limits::VALUES);
         // Fresh maps, because clearing a large one for each small function would be quadratic.
-        self.names = FxHashMap::with_capacity_and_hasher(48, Default::default());
-        self.labels = FxHashMap::default();
+        self.names = FxHashMap::with_capacity_and_hasher(names, Default::default());
+        self.labels = FxHashMap::with_capacity_and_hasher(body.labels.len(), Default::default());
         self.blocks.clear();
         let mut block = self.func().entry();
         for (position, name) in body.param_names.iter().enumerate() {
@@ -146,6 +148,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
         }
     }
 
+    #[inline]
     pub fn define(&mut self, cursor: &Cursor<'a>, name: &'a str, named: Named) -> Result<()> {
         if is_literal(name) {
             return Err(cursor.error(name, format!("`{name}` is a constant, and cannot be a name")));
@@ -163,6 +166,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
         self.func().append_new(block, location, opcode, ty, bits, operands)
     }
 
+    #[inline]
     fn look_up(&self, cursor: &Cursor<'a>, name: &str) -> Result<Named> {
         self.names.get(name).copied().ok_or_else(|| {
             let error = cursor.unknown("name", name, self.names.keys().copied());
@@ -212,16 +216,25 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     }
 
     /// Gives a literal its type. For a vector, it fills every lane.
+    #[inline]
     pub fn value(
         &mut self,
         cursor: &Cursor<'a>,
         operand: Operand<'a>,
         expected: Option<Type>,
     ) -> Result<Value> {
-        let word = match operand {
-            Operand::Value(value) => return Ok(value),
-            Operand::Literal(word) => word,
-        };
+        match operand {
+            Operand::Value(value) => Ok(value),
+            Operand::Literal(word) => self.literal(cursor, word, expected),
+        }
+    }
+
+    fn literal(
+        &mut self,
+        cursor: &Cursor<'a>,
+        word: &str,
+        expected: Option<Type>,
+    ) -> Result<Value> {
         // One line can hold any number of literals, and each can be a whole vector.
         check_size(self.func()).map_err(|error| error.at_line(cursor.line))?;
         let ty = expected.or_else(|| Literal::usual_type(word)).ok_or_else(|| {

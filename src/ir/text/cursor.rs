@@ -8,8 +8,18 @@ use crate::ir::Type;
 use crate::{Error, Result};
 
 /// Whether the byte can be part of a name or a number.
+#[inline]
 pub(super) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$') || !byte.is_ascii()
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// A position in a text. It always rests on a token, a comment or the end of a line.
@@ -64,11 +74,17 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn skip_blank_lines(&mut self) {
         while self.at_line_end() && !self.at_text_end() {
-            self.skip_line();
+            if self.peek() == b'\n' {
+                self.advance(1);
+                self.line += 1;
+            } else {
+                self.skip_line();
+            }
         }
     }
 
     /// Goes to the next line that has a token, if there is none left on this one.
+    #[inline]
     pub fn end_line(&mut self) -> Result<()> {
         if !self.at_line_end() {
             return Err(self.expected("the end of the line"));
@@ -80,7 +96,11 @@ impl<'a> Cursor<'a> {
     /// Passes the punctuation, if it is next.
     #[inline]
     pub fn eat(&mut self, token: &str) -> bool {
-        let found = self.text.as_bytes()[self.at..].starts_with(token.as_bytes());
+        let rest = &self.text.as_bytes()[self.at..];
+        let found = match token.as_bytes() {
+            [only] => rest.first() == Some(only),
+            bytes => rest.starts_with(bytes),
+        };
         if found {
             self.advance(token.len());
         }
@@ -96,14 +116,17 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn peek_word(&self) -> &'a str {
         let bytes = &self.text.as_bytes()[self.at..];
-        let number = matches!(self.peek(), b'-' | b'0'..=b'9');
-        let mut length = usize::from(number);
-        while let Some(&byte) = bytes.get(length) {
-            let sign = number && matches!(byte, b'-' | b'+') && bytes[length - 1] | 0x20 == b'e';
-            if !is_word_byte(byte) && !sign {
-                break;
-            }
-            length += 1;
+        let end = |start: usize| {
+            bytes[start..]
+                .iter()
+                .position(|&byte| !is_word_byte(byte))
+                .map_or(bytes.len(), |n| start + n)
+        };
+        let is_number = matches!(self.peek(), b'-' | b'0'..=b'9');
+        let mut length = end(usize::from(is_number));
+        // An exponent may have a sign.
+        if is_number && matches!(bytes[length - 1..], [b'e' | b'E', b'-' | b'+', ..]) {
+            length = end(length + 1);
         }
         &self.text[self.at..self.at + length]
     }
@@ -140,8 +163,12 @@ impl<'a> Cursor<'a> {
 
     /// Reads one of some words, and returns its position among them.
     pub fn choice(&mut self, words: &[&str]) -> Result<usize> {
-        let position = words.iter().position(|word| self.eat_word(word));
-        position.ok_or_else(|| self.expected(&format!("one of {}", words.join(", "))))
+        let next = self.peek_word();
+        let position = words.iter().position(|&word| word == next);
+        let position =
+            position.ok_or_else(|| self.expected(&format!("one of {}", words.join(", "))))?;
+        self.advance(next.len());
+        Ok(position)
     }
 
     /// Reads a number of bytes, and returns its logarithm.

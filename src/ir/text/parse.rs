@@ -73,6 +73,7 @@ pub(super) struct Body<'a> {
     /// The first line, and each line that has a label.
     pub start: Cursor<'a>,
     pub labels: Vec<Cursor<'a>>,
+    pub lines: usize,
 }
 
 #[derive(Default)]
@@ -189,7 +190,8 @@ impl<'a> Declarations<'a> {
             func[param].location = func.location;
         }
         let (start, labels) = skip_body(cursor).map_err(|error| error.in_function(&name))?;
-        self.bodies.push(Body { function, param_names, start, labels });
+        let lines = (cursor.line - start.line) as usize;
+        self.bodies.push(Body { function, param_names, start, labels, lines });
         Ok(())
     }
 }
