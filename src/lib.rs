@@ -23,6 +23,8 @@ pub mod mathlib;
 pub mod object;
 pub mod opt;
 #[cfg(feature = "sim")]
+pub mod report;
+#[cfg(feature = "sim")]
 pub mod runtime;
 #[cfg(feature = "sim")]
 pub mod sim;

@@ -57,6 +57,16 @@ pub struct Compiler {
     linker: Linker,
 }
 
+/// A function on its way through the pipeline. An observer may change locations, and nothing else.
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
+pub(crate) enum Stage<'a> {
+    Optimised(&'a mut Module, FuncRef),
+    Allocated(&'a mut Code),
+    Encoded { code: &'a FunctionCode, target: &'a Target, lowerer: &'a Lowerer },
+}
+
+type Observer<'a> = &'a mut dyn FnMut(Stage);
+
 impl Compiler {
     /// A compiler with no memory yet.
     pub fn new() -> Self {
@@ -67,14 +77,26 @@ impl Compiler {
     pub fn compile(&mut self, module: &Module, options: &Options) -> Result<CodeObject> {
         let timer = Timer::start(options.timings);
         self.module.clone_from(module);
-        self.run(options, timer)
+        self.run(options, timer, &mut |_| {})
     }
 
     /// Compiles `.wlir` text, or LLVM IR text with the `llvm` feature.
     pub fn compile_text(&mut self, text: &str, options: &Options) -> Result<CodeObject> {
         let timer = Timer::start(options.timings);
         self.read(text, options.debug_info.is_some())?;
-        self.run(options, timer)
+        self.run(options, timer, &mut |_| {})
+    }
+
+    /// Like [`Self::compile_text`], and shows each function to `observe` at each stage.
+    #[cfg(feature = "sim")]
+    pub(crate) fn compile_observed(
+        &mut self,
+        text: &str,
+        options: &Options,
+        observe: Observer,
+    ) -> Result<CodeObject> {
+        self.read(text, options.debug_info.is_some())?;
+        self.run(options, Timer::start(false), observe)
     }
 
     /// The module that [`Self::compile_text`] would compile: read, joined with the math functions
@@ -102,7 +124,12 @@ impl Compiler {
         self.verifier.verify(&self.module)
     }
 
-    fn run(&mut self, options: &Options, mut timer: Timer) -> Result<CodeObject> {
+    fn run(
+        &mut self,
+        options: &Options,
+        mut timer: Timer,
+        observe: Observer,
+    ) -> Result<CodeObject> {
         timer.lap("read");
         self.admit()?;
         timer.lap("verify");
@@ -127,10 +154,12 @@ impl Compiler {
         let order: SmallVec<[FuncRef; 8]> =
             callees.chain(self.linkage.entry_points()).copied().collect();
         for id in order {
-            self.compile_function(id, &target, options, tightest, &mut timer).map_err(|error| {
-                let func = &self.module.functions[id];
-                error.in_function(&func.name).at_line(func.location)
-            })?;
+            self.compile_function(id, &target, options, tightest, &mut timer, observe).map_err(
+                |error| {
+                    let func = &self.module.functions[id];
+                    error.in_function(&func.name).at_line(func.location)
+                },
+            )?;
         }
         let mut object = self.linker.finish(&self.module, &self.linkage, &target, options)?;
         timer.lap("write");
@@ -145,6 +174,7 @@ impl Compiler {
         options: &Options,
         for_callees: Budget,
         timer: &mut Timer,
+        observe: Observer,
     ) -> Result<()> {
         self.optimizer.run(&mut self.module.functions[id], &self.module.globals, target)?;
         if options.self_check {
@@ -153,6 +183,7 @@ impl Compiler {
         if options.keep_ir {
             self.linker.add_ir(self.module.display(id));
         }
+        observe(Stage::Optimised(&mut self.module, id));
         timer.lap("optimise");
 
         let func = &mut self.module.functions[id];
@@ -189,13 +220,16 @@ impl Compiler {
             }
         };
 
+        observe(Stage::Allocated(&mut self.code));
         let (instructions, frame) = (self.code.insts.len() as u32, self.code.frame);
         let locations = options.debug_info.is_some();
         let finishing = finish::Options { first_free_sgpr: allocation.spare_sgprs, locations };
         let finished = self.finisher.run(&mut self.code, target, &finishing, &mut self.bytes)?;
         timer.lap("finish");
         let compiled = link::Compiled { id, interface, allocation, finished, frame, instructions };
-        self.linker.add_function(func, compiled, &self.bytes, &self.linkage)
+        self.linker.add_function(func, compiled, &self.bytes, &self.linkage)?;
+        observe(Stage::Encoded { code: &self.bytes, target, lowerer: &self.lowerer });
+        Ok(())
     }
 }
 

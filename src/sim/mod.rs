@@ -11,7 +11,7 @@ mod dispatch;
 mod execute;
 mod memory;
 mod program;
-mod registers;
+pub(crate) mod registers;
 mod setup;
 mod step;
 mod trace;

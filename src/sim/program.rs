@@ -93,6 +93,6 @@ impl<'p> Code<'p> {
         step.check_operands(&self.target).map_err(|error| {
             Error::new(format!("{} in {}", error.message, step.describe(&self.target)))
         })?;
-        Ok(cell.get_or_init(|| Box::new(step)))
+        Ok(cell.get_or_init(|| step))
     }
 }

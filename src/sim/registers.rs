@@ -109,6 +109,10 @@ impl Registers {
         !self.meets(self)
     }
 
+    pub fn len(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
     /// A bit for each of the scalar registers below 128.
     #[inline]
     pub const fn scalars(&self) -> u128 {

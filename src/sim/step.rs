@@ -115,9 +115,12 @@ pub struct Step {
 
 impl Step {
     /// Decodes the instruction that `bytes` start with.
-    pub fn decode(bytes: &[u8], address: u64, target: &Target) -> Result<Self> {
-        let words = bytes.as_chunks().0.iter().take(8).map(|&word| u32::from_le_bytes(word));
-        let decoded = isa::decode(&words.collect::<SmallVec<[u32; 8]>>(), target)?;
+    pub fn decode(bytes: &[u8], address: u64, target: &Target) -> Result<Box<Self>> {
+        let (mut words, count) = ([0; 8], 8.min(bytes.len() / 4));
+        for (index, &word) in bytes.as_chunks().0[..count].iter().enumerate() {
+            words[index] = u32::from_le_bytes(word);
+        }
+        let decoded = isa::decode(&words[..count], target)?;
         let (inst, partner) = (decoded.inst, decoded.second);
         let unit = Unit::of(inst.op);
         let plan = |inst: &Inst| Plan::new(inst, target);
@@ -139,7 +142,7 @@ impl Step {
             collect_registers(half, target, &mut reads, &mut writes);
         }
         let list = |set: Registers| set.iter().map(|register| register.0 as u16).collect();
-        let mut step = Self {
+        let mut step = Box::new(Self {
             inst,
             partner,
             address,
@@ -155,7 +158,7 @@ impl Step {
             transfer_cycles: transfer_cycles(&inst, target),
             read: list(reads),
             written: list(writes),
-        };
+        });
         step.traits = step.find_traits(target);
         Ok(step)
     }
@@ -175,7 +178,7 @@ impl Step {
             }
             _ => (false, false, name.starts_with("s_movrel")),
         };
-        let hint = name.starts_with("s_wait")
+        let hint = self.unit == Unit::Control && name.starts_with("s_wait")
             || matches!(op, Op::SNop | Op::SDelayAlu | Op::SClause | Op::SSetInstPrefetchDistance)
             || self.releases_vgprs(target);
         let binds_others = op.has(Flags::MATRIX)
@@ -185,7 +188,7 @@ impl Step {
         let traits = [
             (Traits::TRANS, op.has(Flags::TRANS)),
             (Traits::DOT, op.has(Flags::DOT)),
-            (Traits::PERMLANE, name.starts_with("v_permlane")),
+            (Traits::PERMLANE, op.has(Flags::CROSS_LANE) && name.starts_with("v_permlane")),
             (Traits::PARTIAL, partial),
             (Traits::WRITES_SCALAR, self.writes.meets(&Registers::SCALAR)),
             (Traits::ADDRESSES_BY_M0, by_m0),
@@ -194,7 +197,7 @@ impl Step {
             (Traits::HINT, hint),
             (Traits::BINDS_OTHERS, binds_others),
         ];
-        Traits(traits.iter().filter(|(_, has)| *has).map(|(bit, _)| bit.0).sum())
+        Traits(traits.iter().fold(0, |all, &(bit, has)| all | (bit.0 * u16::from(has))))
     }
 
     /// Fails on operands that the encoding can hold but the hardware cannot take.

@@ -17,18 +17,18 @@ fn a_load_costs_its_latency_only_where_it_is_awaited() {
     let work = "s_nop 9\n";
     for (name, latency) in [("gfx900", 80), ("gfx1100", 320)] {
         assert_eq!(cycles(name, 1, load), 1);
-        assert_eq!(cycles(name, 1, &format!("{load}{work}s_waitcnt vmcnt(0)")), latency + 1);
-        assert_eq!(cycles(name, 1, &format!("{load}s_waitcnt vmcnt(0)\n{work}")), latency + 11);
+        assert_eq!(cycles(name, 1, &format!("{load}{work}s_waitcnt vmcnt(0)")), latency);
+        assert_eq!(cycles(name, 1, &format!("{load}s_waitcnt vmcnt(0)\n{work}")), latency + 10);
         let second = "global_load_ubyte v3, v0, s[4:5]";
         let counted = format!("{load}{work}{second}\ns_waitcnt vmcnt(1)");
-        assert_eq!(cycles(name, 1, &counted), latency + 1);
+        assert_eq!(cycles(name, 1, &counted), latency);
     }
 }
 
 #[test]
 fn wide_accesses_queue_for_their_unit() {
     let loads = "ds_load_b128 v[4:7], v0\nds_load_b128 v[8:11], v0\ns_waitcnt lgkmcnt(0)";
-    assert_eq!(cycles("gfx1100", 1, loads), 20 + 2 * 4);
+    assert_eq!(cycles("gfx1100", 1, loads), 20 + 2 * 4 - 1);
 }
 
 #[test]

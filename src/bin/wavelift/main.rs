@@ -8,6 +8,7 @@ mod disasm;
 mod files;
 mod fuzz;
 mod options;
+mod report;
 mod run;
 mod targets;
 mod test;
@@ -22,6 +23,7 @@ use clap::{CommandFactory, Parser};
 enum Command {
     Compile(compile::Args),
     Run(run::Args),
+    Report(report::Args),
     Bench(bench::Args),
     Test(test::Args),
     Fuzz(fuzz::Args),
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::main(&args),
         Command::Run(args) => run::main(&args),
+        Command::Report(args) => report::main(&args),
         Command::Bench(args) => bench::main(&args),
         Command::Test(args) => test::main(&args),
         Command::Fuzz(args) => fuzz::main(&args),

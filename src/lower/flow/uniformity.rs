@@ -5,6 +5,7 @@ use cranelift_entity::packed_option::PackedOption;
 use super::{Flow, NOWHERE, terminator};
 use crate::Target;
 use crate::ir::{AddressSpace, Function, FunctionKind, Opcode, Traits, Type, Value};
+use crate::lower::Lowerer;
 use crate::lower::units::has_scalar_form;
 use crate::opt::Facts;
 
@@ -33,6 +34,13 @@ pub struct ValueInfo {
     pub position: u32,
     /// Its copy for uses after its divergent loop.
     held: PackedOption<Value>,
+}
+
+impl Lowerer {
+    /// Whether a value of the function that was lowered last differs between lanes.
+    pub fn is_divergent(&self, value: Value) -> bool {
+        self.flow.bank(value) == Bank::Divergent
+    }
 }
 
 impl Flow {

@@ -12,6 +12,7 @@ pub mod waits;
 
 use super::dispatch::Context;
 use super::step::Step;
+use crate::isa::Op;
 use crate::target::Generation;
 use crate::{Error, Result};
 
@@ -38,6 +39,13 @@ impl<'p> Hazards<'p> {
         } else {
             self.rdna.check(step, cx)
         };
+        // Before gfx12, LLVM takes a call or a return to cure whatever is open.
+        if matches!(step.inst.op, Op::SSwappcB64 | Op::SSetpcB64)
+            && !cx.options.mesa_rules
+            && cx.target.generation() < Generation::Gfx12
+        {
+            *self = Self::default();
+        }
         by_generation.and_then(|()| self.replay.check(step, cx)).map_err(|hazard| {
             let first = hazard.first.map(|first| format!(", after {}", first.describe(&cx.target)));
             Error::new(format!("hazard: {}{}", hazard.rule, first.unwrap_or_default()))

@@ -217,7 +217,7 @@ impl<'p> Core<'_, 'p> {
         for dword in 0..usize::from(data.dwords).min(4 - at / 4) {
             let row = self.wave.row(data, dword);
             for (lane, cell) in cells[..self.wave.lanes].iter_mut().enumerate() {
-                cell[at + 4 * dword..][..4].copy_from_slice(&(row[lane] >> shift).to_le_bytes());
+                cell.as_chunks_mut().0[at / 4 + dword] = (row[lane] >> shift).to_le_bytes();
             }
         }
     }
