@@ -1,6 +1,5 @@
 //! Gathers compiled functions and variables into one code object.
 
-use std::fmt::{Display, Write};
 use std::ops::Range;
 
 use super::{CodeObject, Options, Statistics};
@@ -55,7 +54,6 @@ pub struct Linker {
     callees: Vec<FuncRef>,
     /// The variables to add, some perhaps twice.
     globals: Vec<Global>,
-    ir: String,
 }
 
 impl Linker {
@@ -66,11 +64,6 @@ impl Linker {
         self.arguments.clear();
         self.callees.clear();
         self.globals.clear();
-        self.ir.clear();
-    }
-
-    pub fn add_ir(&mut self, function: impl Display) {
-        write!(self.ir, "{function}").expect("a string takes any text");
     }
 
     pub fn add_function(
@@ -141,7 +134,7 @@ impl Linker {
         self.writer.pad_text(target);
 
         let version = if module.code_object_version == Some(6) { Version::V6 } else { Version::V5 };
-        object.ir = options.keep_ir.then(|| std::mem::take(&mut self.ir));
+        object.ir = options.keep_ir.then(|| module.to_string());
         if options.keep_assembly {
             object.assembly = Some(self.writer.assembly(target, version)?);
         }

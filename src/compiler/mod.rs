@@ -180,9 +180,6 @@ impl Compiler {
         if options.self_check {
             self.verifier.verify_function(&self.module, &self.module.functions[id])?;
         }
-        if options.keep_ir {
-            self.linker.add_ir(self.module.display(id));
-        }
         observe(Stage::Optimised(&mut self.module, id));
         timer.lap("optimise");
 

@@ -3,7 +3,8 @@
 //! Lowering takes only *legal* IR, which is as follows.
 //!
 //! **Graph.** It is reducible and has no `switch`. The two edges of a `brif` lead to different
-//! blocks. A loop's header has two predecessors: one latch, and one preheader that ends in `jump`.
+//! blocks. A loop's header has two predecessors: one latch, which is in no inner loop, and one
+//! preheader that ends in `jump`.
 //! At most one block ends in `return`; none ends in `unreachable` unless it is the only block.
 //!
 //! **Any type** may be moved: parameters, `undef`, `freeze`, `bitcast`, `select` on a scalar

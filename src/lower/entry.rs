@@ -75,6 +75,11 @@ impl Context<'_> {
                 }
             }
         }
+        let is_lacking = |need: &Need| !self.linkage.callee_needs.contains(*need);
+        let lacking = self.state.interface.needs.iter().find(is_lacking);
+        if let Some(need) = lacking.filter(|_| self.kind() == FunctionKind::Function) {
+            return Err(Error::new(format!("internal error: no caller passes {need:?}")));
+        }
         if self.state.interface.makes_calls() {
             self.state.interface.needs.extend(self.linkage.callee_needs);
         }

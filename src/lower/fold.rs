@@ -143,8 +143,8 @@ impl Context<'_> {
     /// Whether the instruction has sub-dword addressing with these operands.
     fn selects_parts(&self, inst: &Inst) -> bool {
         let (row, takes_scalars) = (inst.op.row(), self.target.has(Features::SDWA_SCALARS));
-        let fits =
-            |source: &Operand| source.is_vector() || takes_scalars && source.kind != Kind::Literal;
+        // The encoding has room for inline constants, but LLVM holds them to be illegal there.
+        let fits = |source: &Operand| source.is_vector() || takes_scalars && source.is_scalar();
         // Other masks would have to be in VCC.
         let masks = row.slots.iter().filter(|slot| slot.ty == Type::Mask).count();
         inst.op.has_form(Form::Sdwa, self.target)

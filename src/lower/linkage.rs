@@ -3,6 +3,7 @@
 use super::inputs::{Need, Needs};
 use crate::Target;
 use crate::ir::{AddressSpace, FuncRef, FunctionKind, Global, Module, Opcode, Symbol};
+use crate::target::Features;
 
 /// What lowering needs to know of a variable.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +60,10 @@ impl Linkage {
         while let Some(&id) = self.functions.get(next) {
             self.scan(module, id, target);
             next += 1;
+        }
+        // Optimising a function may add a cast to a generic pointer, which needs the apertures.
+        if !self.callees().is_empty() && !target.has(Features::APERTURE_REGISTERS) {
+            self.callee_needs.insert(Need::HiddenArguments);
         }
     }
 
