@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 
-use super::cursor::Span;
+use super::cursor::{Span, short_word};
 use super::emit::RecentConstants;
 use super::names::{NameId, Names};
 use super::types::Ty;
@@ -85,8 +85,9 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn clear(&mut self) {
-        self.locals.clear();
+    /// Empties it, for a function with about so many names.
+    pub fn clear(&mut self, names: usize) {
+        self.locals.clear(names);
         self.members.clear();
         self.blocks.clear();
         self.incoming.clear();
@@ -123,19 +124,39 @@ impl Reader<'_> {
     /// Counts values that take no room in the function against the limit.
     #[inline]
     pub(super) fn spend(&mut self, values: usize) -> Result<()> {
-        if self.function.value_count() + values > self.values_left {
-            return Err(Error::new(format!("the module has more than {MAX_VALUES} values")));
+        if self.function.value_count() + self.body.locals.len() + values > self.values_left {
+            return Err(too_many_values());
         }
         self.values_left -= values;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn optional_name(&mut self) -> Result<Option<Span>> {
         if self.cursor.peek() == b'%' { self.cursor.name_after(1).map(Some) } else { Ok(None) }
     }
 
+    /// Reads `%name` if it is short, defined already, and of type `ty`. Nearly every operand is.
+    #[inline(always)]
+    pub(super) fn usual_local(&mut self, ty: Type) -> Option<Value> {
+        let [b'%', ref window @ ..] = *self.cursor.window::<9>()? else { return None };
+        let (name, length) = short_word(*window);
+        let Binding { local: Local::Value(value), awaited: false } = *self.body.locals.get_short(name)? else {
+            return None;
+        };
+        if self.type_of(value) != ty {
+            return None;
+        }
+        match window[length] {
+            b',' | b')' => self.cursor.step(1 + length),
+            b' ' | b'\n' => self.cursor.advance(1 + length),
+            _ => return None,
+        }
+        Some(value)
+    }
+
     /// Reads `%name` as a scalar or a vector.
+    #[inline(never)]
     pub(super) fn local(&mut self, ty: Type) -> Result<Value> {
         let name = self.cursor.name_after(1)?;
         let id = self.body.locals.intern(self.cursor.text(), name);
@@ -143,8 +164,20 @@ impl Reader<'_> {
             Binding { local: Local::Value(value), awaited: false } if self.type_of(value) == ty => {
                 Ok(value)
             }
-            _ => self.early_use(name, id, Ty::Plain(ty)).map(|members| members[0]),
+            _ => self.early_scalar_use(name, id, ty),
         }
+    }
+
+    #[inline(never)]
+    fn early_scalar_use(&mut self, name: Span, id: NameId, ty: Type) -> Result<Value> {
+        if !matches!(self.body.locals[id].local, Local::Nothing) {
+            return self.early_use(name, id, Ty::Plain(ty)).map(|members| members[0]);
+        }
+        let placeholder = self.function.make(PLACEHOLDER, ty, 0, &[]);
+        self.body.locals[id] = Binding { local: placeholder.into(), awaited: true };
+        self.body.awaited += 1;
+        self.body.has_early_uses = true;
+        Ok(placeholder)
     }
 
     /// Reads `%name` as an aggregate, and appends its members.
@@ -228,7 +261,15 @@ impl Reader<'_> {
     }
 
     /// Points the placeholders of a name at its values.
+    #[inline(never)]
     fn settle(&mut self, name: Option<Span>, old: Binding, local: Local) -> Result<()> {
+        if let (Local::Value(placeholder), Local::Value(value), true) = (old.local, local, old.awaited)
+            && self.type_of(placeholder) == self.type_of(value)
+        {
+            self.fill(placeholder, value);
+            self.body.awaited -= 1;
+            return Ok(());
+        }
         let (placeholders, values) = (self.members_of(old.local), self.members_of(local));
         let fault = if old.awaited { "is used as another type" } else { "is defined twice" };
         let mut pairs = placeholders.iter().zip(&values);
@@ -242,21 +283,28 @@ impl Reader<'_> {
                 None => Error::new(format!("the number of this unnamed value {fault}")),
             });
         }
-        for (placeholder, mut value) in placeholders.into_iter().zip(values) {
-            // A copy keeps placeholders from forming chains and cycles.
-            if self.function[value].opcode == PLACEHOLDER {
-                value = self.apply(Opcode::Freeze, [value]);
-            }
-            self.function[placeholder].bits = value.as_u32().into();
-        }
+        placeholders.into_iter().zip(values).for_each(|(old, new)| self.fill(old, new));
         self.body.awaited -= 1;
         Ok(())
+    }
+
+    fn fill(&mut self, placeholder: Value, mut value: Value) {
+        // A copy keeps placeholders from forming chains and cycles.
+        if self.function[value].opcode == PLACEHOLDER {
+            value = self.apply(Opcode::Freeze, [value]);
+        }
+        self.function[placeholder].bits = value.as_u32().into();
     }
 
     fn settled(&self, value: Value) -> Value {
         let inst = &self.function[value];
         if inst.opcode == PLACEHOLDER { Value::from_u32(inst.bits as u32) } else { value }
     }
+}
+
+#[cold]
+fn too_many_values() -> Error {
+    Error::new(format!("the module has more than {MAX_VALUES} values and names"))
 }
 
 #[cold]
@@ -277,7 +325,7 @@ impl Reader<'_> {
                 self.statement()?;
                 self.spend(0)?;
             }
-            while self.cursor.peek_word() == b"uselistorder" {
+            while self.cursor.eat_word(b"uselistorder") {
                 self.cursor.skip_line()?;
             }
             if self.cursor.peek() == b'}' {
@@ -332,6 +380,7 @@ impl Reader<'_> {
 
     /// Reads `label %name` as the next edge of the terminator being read.
     pub(super) fn edge(&mut self, case: u64) -> Result<()> {
+        self.spend(1)?;
         self.cursor.expect_word(b"label")?;
         let target = self.block_name()?;
         let body = &mut *self.body;
@@ -362,7 +411,7 @@ impl Reader<'_> {
         }
         let ty = self.ty()?;
         let mut parameters = Values::new();
-        for (ty, _) in self.types.members(ty)? {
+        for &(ty, _) in &self.types.members(ty)? {
             let parameter = self.function.append_param(self.block, ty);
             self.function[parameter].location = self.line;
             parameters.push(parameter);
@@ -372,15 +421,13 @@ impl Reader<'_> {
         let mut values = Values::new();
         while self.cursor.eat(b'[') {
             self.members(ty, &mut values)?;
-            self.cursor.expect(b',')?;
+            self.cursor.expect_comma()?;
             let from = self.block_name()?;
             self.cursor.expect(b']')?;
-            let entries = parameters.iter().zip(values.drain(..));
-            (self.body.incoming).extend(entries.map(|(&parameter, value)| Incoming {
-                from,
-                parameter,
-                value,
-            }));
+            for (&parameter, &value) in parameters.iter().zip(&values) {
+                self.body.incoming.push(Incoming { from, parameter, value });
+            }
+            values.clear();
             self.body.blocks[self.block].incoming_count += parameters.len() as u32;
             while let Some(inst) = self.function.first_inst(self.block) {
                 self.function.remove(inst);
@@ -397,7 +444,7 @@ impl Reader<'_> {
 
     fn finish_body(&mut self) -> Result<()> {
         if self.body.awaited != 0
-            && let Some(&(name, _)) = self.body.locals.iter().find(|entry| entry.1.awaited)
+            && let Some(name) = self.body.locals.find(|binding| binding.awaited)
         {
             return Err(self.undefined('%', name));
         }

@@ -7,23 +7,35 @@ use crate::{Error, Result};
 
 impl Reader<'_> {
     /// Reads a scalar or vector operand of type `ty`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn value(&mut self, ty: Type) -> Result<Value> {
-        if self.cursor.peek() == b'%' { self.local(ty) } else { self.literal(ty) }
+        self.inlined_value(ty)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn inlined_value(&mut self, ty: Type) -> Result<Value> {
+        match self.usual_local(ty) {
+            Some(value) => Ok(value),
+            None if self.cursor.peek() == b'%' => self.local(ty),
+            None => self.literal(ty),
+        }
     }
 
     /// Reads a type and an operand of that type.
+    #[inline(never)]
     pub(super) fn typed_value(&mut self) -> Result<Value> {
-        let ty = self.plain_type()?;
-        self.value(ty)
+        let ty = self.inlined_plain_type()?;
+        self.inlined_value(ty)
     }
 
     /// Reads a comma, a type and an operand.
+    #[inline(always)]
     pub(super) fn next_typed_value(&mut self) -> Result<Value> {
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         self.typed_value()
     }
 
+    #[inline(never)]
     fn literal(&mut self, ty: Type) -> Result<Value> {
         if ty.is_int() && !ty.is_vector() && ty.lane_bits() <= 64 {
             let negative = self.cursor.peek() == b'-';
@@ -32,11 +44,15 @@ impl Reader<'_> {
                 return Ok(self.constant(ty, bits));
             }
         }
+        if self.cursor.eat_word(b"poison") {
+            return Ok(self.undef(ty));
+        }
         let value = self.nested(|this| this.uncommon_literal(ty))?;
         self.check_type(value, ty)?;
         Ok(value)
     }
 
+    #[inline(never)]
     fn uncommon_literal(&mut self, ty: Type) -> Result<Value> {
         match self.cursor.peek() {
             b'@' => return self.symbol_address(ty),
@@ -46,7 +62,7 @@ impl Reader<'_> {
         let start = self.cursor;
         let word = self.cursor.word();
         match word {
-            b"undef" | b"poison" => Ok(self.undef(ty)),
+            b"undef" => Ok(self.undef(ty)),
             b"zeroinitializer" | b"null" => Ok(self.constant(ty, 0)),
             b"true" | b"false" => Ok(self.constant(Type::I1, (word == b"true").into())),
             b"splat" => {
@@ -55,7 +71,7 @@ impl Reader<'_> {
             }
             b"dso_local_equivalent" | b"no_cfi" => self.symbol_address(ty),
             b"blockaddress" | b"ptrauth" => Err(start.unsupported("the constant")),
-            _ if let Some(value) = self.constant_expression(word)? => Ok(value),
+            [b'a'..=b'z', ..] if let Some(value) = self.constant_expression(word)? => Ok(value),
             _ if ty.is_float() && !ty.is_vector() => {
                 self.cursor = start;
                 let bits = self.float_literal(ty)?;
@@ -100,6 +116,7 @@ impl Reader<'_> {
     }
 
     /// Reads an operand of any type, and appends its members.
+    #[inline]
     pub(super) fn members(&mut self, ty: Ty, members: &mut Values) -> Result<()> {
         match ty {
             Ty::Plain(Type::VOID) => return Err(self.cursor.error("no value has type `void`")),
@@ -160,7 +177,7 @@ impl Reader<'_> {
         let mut position = 0;
         while let Some(field) = self.types.field(ty, position) {
             if position > 0 {
-                self.cursor.expect(b',')?;
+                self.cursor.expect_comma()?;
             }
             let start = self.cursor;
             match (self.ty()?, field.ty) {

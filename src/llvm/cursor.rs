@@ -1,6 +1,6 @@
 //! A position in the text, and the tokens that can be read there.
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr};
 
 use crate::{Error, Result};
 
@@ -41,6 +41,37 @@ static IN_WORD: [bool; 256] = {
     table
 };
 
+/// Whether each byte is neither a blank nor the start of a comment.
+static STARTS_TOKEN: [bool; 256] = {
+    let mut table = [true; 256];
+    (table[b' ' as usize], table[b'\t' as usize], table[b';' as usize]) = (false, false, false);
+    (table[b'\n' as usize], table[b'\r' as usize]) = (false, false);
+    table
+};
+
+#[inline(always)]
+pub fn starts_token(byte: u8) -> bool {
+    STARTS_TOKEN[byte as usize]
+}
+
+/// The up to 7 bytes before the first blank, comma or closing parenthesis, as a number, and how
+/// many they are. It may stop early or take in other punctuation, so it serves to recognise words
+/// that are known, and not to read new ones.
+#[inline(always)]
+pub fn short_word(bytes: [u8; 8]) -> (u64, usize) {
+    const ONES: u64 = u64::MAX / 255;
+    let bits = u64::from_le_bytes(bytes);
+    // The high bit of the lowest byte that is below `-`, or else of the last.
+    let ends = (bits.wrapping_sub(ONES * b'-' as u64) & !bits & ONES << 7) | 1 << 63;
+    let length = ends.trailing_zeros() as usize / 8;
+    (bits & (ends ^ (ends - 1)) >> 8, length)
+}
+
+#[inline(always)]
+fn word_length<const N: usize>(window: &[u8; N]) -> Option<usize> {
+    window.iter().position(|&byte| !IN_WORD[byte as usize])
+}
+
 /// Always rests on the first byte of a token, or at the end.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -54,7 +85,7 @@ impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let mut cursor = Self { text, at, line: 1 };
-        cursor.skip_blanks();
+        cursor.skip_blanks(at);
         cursor
     }
 
@@ -99,6 +130,20 @@ impl<'a> Cursor<'a> {
         self.text().get(at).copied().unwrap_or(0)
     }
 
+    /// The `N` bytes from `at`, which then need no further checks of bounds.
+    #[inline(always)]
+    fn window_at<const N: usize>(&self, at: usize) -> Option<&'a [u8; N]> {
+        // No text is longer, and the sum cannot overflow.
+        let at = at as u32 as usize;
+        self.text().get(at..at + N)?.first_chunk()
+    }
+
+    /// The next `N` bytes, unless the text ends sooner.
+    #[inline(always)]
+    pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        self.window_at(self.at)
+    }
+
     /// The next byte, or 0 at the end.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
@@ -108,25 +153,58 @@ impl<'a> Cursor<'a> {
     /// Goes to the first token at or after `end`, which is on the current line.
     #[inline(always)]
     fn move_to(&mut self, end: usize) {
-        self.at = end;
-        let mut next = self.peek();
-        if next == b' ' {
-            self.at += 1;
-            next = self.peek();
+        match self.window_at(end) {
+            Some(&[b' ', next]) if starts_token(next) => self.at = end + 1,
+            Some(&[next, _]) if starts_token(next) => self.at = end,
+            _ => self.skip_blanks(end),
         }
-        if next <= b' ' || next == b';' {
-            self.skip_blanks();
+    }
+
+    /// Passes `length` bytes, after which the caller has seen a token start.
+    #[inline(always)]
+    pub fn step(&mut self, length: usize) {
+        self.at += length;
+    }
+
+    /// Passes a line's end and the next line's indentation, if they are as LLVM prints them.
+    #[inline(always)]
+    fn step_over_line_end(&mut self, at: usize) -> bool {
+        let is_usual =
+            matches!(self.window_at(at), Some(&[b'\n', b' ', b' ', next]) if starts_token(next));
+        if is_usual {
+            (self.at, self.line) = (at + 3, self.line + 1);
+        }
+        is_usual
+    }
+
+    /// Passes `, !dbg !N` if it is spaced so and ends a line.
+    #[inline(always)]
+    pub fn skip_debug_location(&mut self) -> bool {
+        const START: &[u8] = b", !dbg !";
+        let Some(digits) = self.window::<16>().and_then(|window| window.strip_prefix(START)) else {
+            return false;
+        };
+        match digits.iter().position(|byte| !byte.is_ascii_digit()) {
+            Some(length @ 1..) => self.step_over_line_end(self.at + START.len() + length),
+            _ => false,
         }
     }
 
     /// Passes a token of `length` bytes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn advance(&mut self, length: usize) {
         self.move_to(self.at + length);
     }
 
-    fn skip_blanks(&mut self) {
-        let mut at = self.at;
+    #[inline(never)]
+    fn skip_blanks(&mut self, at: usize) {
+        if !self.step_over_line_end(at) {
+            self.skip_any_blanks(at);
+        }
+    }
+
+    #[inline(never)]
+    fn skip_any_blanks(&mut self, mut at: usize) {
         loop {
             match self.byte(at) {
                 b' ' | b'\t' | b'\r' => at += 1,
@@ -138,6 +216,7 @@ impl<'a> Cursor<'a> {
         self.at = at;
     }
 
+    #[inline(never)]
     fn line_end(&self, from: usize) -> usize {
         memchr(b'\n', &self.text()[from..]).map_or(self.text.len(), |length| from + length)
     }
@@ -151,7 +230,7 @@ impl<'a> Cursor<'a> {
 
 /// Tokens.
 impl<'a> Cursor<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == punctuation;
         if found {
@@ -160,23 +239,54 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expect(&mut self, punctuation: u8) -> Result<()> {
         if self.eat(punctuation) { Ok(()) } else { Err(self.expected_token(&[punctuation])) }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn expect_comma(&mut self) -> Result<()> {
+        match self.window() {
+            Some(&[b',', b' ', next]) if starts_token(next) => {
+                self.at += 2;
+                Ok(())
+            }
+            _ => self.expect_unusual_comma(),
+        }
+    }
+
+    #[cold]
+    fn expect_unusual_comma(&mut self) -> Result<()> {
+        self.expect(b',')
+    }
+
     #[inline(always)]
-    fn word_end(&self, mut at: usize) -> usize {
-        while self.text().get(at).is_some_and(|&byte| IN_WORD[byte as usize]) {
+    fn word_end(&self, at: usize) -> usize {
+        match self.window_at::<8>(at).map(word_length) {
+            Some(Some(length)) => at + length,
+            Some(None) => self.long_word_end(at + 8),
+            None => self.long_word_end(at),
+        }
+    }
+
+    #[inline(never)]
+    fn long_word_end(&self, mut at: usize) -> usize {
+        while let Some(window) = self.window_at::<16>(at) {
+            if let Some(length) = word_length(window) {
+                return at + length;
+            }
+            at += window.len();
+        }
+        while IN_WORD[self.byte(at) as usize] {
             at += 1;
         }
         at
     }
 
     /// The next keyword or number, which is empty if something else comes next.
-    #[inline(always)]
+    #[inline]
     pub fn peek_word(&self) -> &'a [u8] {
-        self.text().get(self.at..self.word_end(self.at)).unwrap_or_default()
+        &self.text()[self.at..self.word_end(self.at)]
     }
 
     #[inline]
@@ -186,23 +296,35 @@ impl<'a> Cursor<'a> {
         word
     }
 
-    #[inline(always)]
+    /// Passes a word, or several that are spaced exactly so.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
-        let found = self.text().get(self.at..self.at + N) == Some(word)
-            && !IN_WORD[self.byte(self.at + N) as usize];
-        if found {
-            self.advance(N);
+        if self.window() != Some(word) {
+            return false;
         }
-        found
+        match self.window_at(self.at + N) {
+            Some(&[b' ', next]) if starts_token(next) => self.at += N + 1,
+            _ => return self.eat_if_word_ends(N),
+        }
+        true
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn eat_if_word_ends(&mut self, length: usize) -> bool {
+        let ends = !IN_WORD[self.byte(self.at + length) as usize];
+        if ends {
+            self.advance(length);
+        }
+        ends
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expect_word<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word)) }
     }
 
     /// Reads a word that `meaning` knows.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn keyword<T>(&mut self, meaning: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
         let word = self.peek_word();
         let found = meaning(word)?;
@@ -211,8 +333,20 @@ impl<'a> Cursor<'a> {
     }
 
     /// Passes a comma, unless metadata follows it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_operand_comma(&mut self) -> bool {
+        match self.window() {
+            Some(&[b',', b' ', b'!']) => false,
+            Some(&[b',', b' ', next]) if starts_token(next) => {
+                self.at += 2;
+                true
+            }
+            _ => self.peek() == b',' && self.eat_unusual_comma(),
+        }
+    }
+
+    #[cold]
+    fn eat_unusual_comma(&mut self) -> bool {
         let mut after = *self;
         let found = after.eat(b',') && after.peek() != b'!';
         if found {
@@ -228,9 +362,22 @@ impl<'a> Cursor<'a> {
     }
 
     /// The up to 19 digits that follow `prefix` bytes, if they are the rest of a word.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn short_number(&mut self, prefix: usize) -> Option<u64> {
         let start = self.at + prefix;
+        if let Some(window) = self.window_at::<4>(start)
+            && let Some(length @ 1..) = window.iter().position(|byte| !byte.is_ascii_digit())
+            && !IN_WORD[window[length] as usize]
+        {
+            self.move_to(start + length);
+            let digits = window[..length].iter().map(|&digit| u64::from(digit - b'0'));
+            return Some(digits.fold(0, |number, digit| 10 * number + digit));
+        }
+        self.longer_number(start)
+    }
+
+    #[inline(never)]
+    fn longer_number(&mut self, start: usize) -> Option<u64> {
         let (mut end, mut number) = (start, 0u64);
         while let digit @ b'0'..=b'9' = self.byte(end) {
             number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
@@ -265,7 +412,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The name after `prefix` bytes, without its quotes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn name_after(&mut self, prefix: usize) -> Result<Span> {
         let start = self.at + prefix;
         let end = self.word_end(start);
@@ -285,8 +432,28 @@ impl<'a> Cursor<'a> {
         self.string()
     }
 
-    /// A name after its sigil.
+    /// Reads `%name =`, if an instruction starts so.
     #[inline(always)]
+    pub fn assigned_name(&mut self) -> Result<Option<Span>> {
+        if let Some(window @ [b'%', ..]) = self.window::<16>()
+            && let Some(length @ 1..) = window[1..].first_chunk::<8>().and_then(word_length)
+            && let [b' ', b'=', b' ', b'a'..=b'z', ..] = window[1 + length..]
+        {
+            let name = Span::new(self.at + 1, self.at + 1 + length);
+            self.at += length + 4;
+            return Ok(Some(name));
+        }
+        if self.peek() == b'%' { self.any_assigned_name().map(Some) } else { Ok(None) }
+    }
+
+    #[inline(never)]
+    fn any_assigned_name(&mut self) -> Result<Span> {
+        let name = self.name_after(1)?;
+        self.expect(b'=').map(|()| name)
+    }
+
+    /// A name after its sigil.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn name(&mut self, sigil: u8) -> Result<Span> {
         if self.peek() != sigil {
             return Err(self.expected(&format!("a name that starts with `{}`", sigil as char)));
@@ -334,6 +501,19 @@ impl Cursor<'_> {
         if self.peek() == b'(' { self.skip() } else { Ok(()) }
     }
 
+    /// Passes a debug record such as `#dbg_value(...)`, which LLVM prints on a line of its own.
+    pub fn skip_record(&mut self) -> Result<()> {
+        let rest = self.rest();
+        if let Some(length) = memchr3(b'\n', b';', b'#', &rest[1..])
+            && let [.., b'!', b'0'..=b'9', b')', b'\n'] | [.., b'0'..=b'9', b'0'..=b'9', b')', b'\n'] = rest[..length + 2]
+        {
+            self.advance(length + 1);
+            return Ok(());
+        }
+        self.name(b'#')?;
+        self.skip_parentheses()
+    }
+
     /// Passes the rest of the line, and any lines that its brackets take in.
     pub fn skip_line(&mut self) -> Result<()> {
         let rest = self.rest();
@@ -357,6 +537,23 @@ impl Cursor<'_> {
     fn previous_token_line(&self) -> u32 {
         let before = self.text()[..self.at].iter().rev().find(|byte| !b" \t".contains(byte));
         self.line - u32::from(before == Some(&b'\n'))
+    }
+
+    /// Goes to the brace that opens a function's body.
+    pub fn skip_header(&mut self) -> Result<()> {
+        let rest = self.rest();
+        if let Some(length) = memchr3(b'{', b'"', b';', rest)
+            && let [b')' | b' ' | b'\n', b'{', b'\n', ..] = rest[length.saturating_sub(1)..]
+            && memrchr(b'(', &rest[..length]) < memrchr(b')', &rest[..length])
+        {
+            self.leap_to(self.at + length);
+        }
+        while self.peek() != b'{' {
+            // A metadata node that is written in place has braces of its own.
+            self.eat(b'!');
+            self.skip()?;
+        }
+        Ok(())
     }
 
     /// Passes a group in braces, looking closely only at the lines that have a brace.

@@ -1,9 +1,6 @@
 //! Appends instructions to the current block. Types are left to the verifier.
 
-use std::hash::BuildHasher;
-
 use cranelift_entity::packed_option::ReservedValue;
-use rustc_hash::FxBuildHasher;
 
 use super::{Reader, Values, floats};
 use crate::ir::{Block, Flags, FloatCC, Immediate, IntCC, Opcode, Type, Value};
@@ -23,7 +20,7 @@ impl Reader<'_> {
         self.function[value].ty
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn emit_with(
         &mut self,
         opcode: Opcode,
@@ -31,7 +28,18 @@ impl Reader<'_> {
         ty: Type,
         operands: &[Value],
     ) -> Value {
-        let inst = self.function.make(opcode, ty, immediate.to_bits(), operands);
+        let bits = immediate.to_bits();
+        match *operands {
+            [x] => self.append(opcode, ty, bits, [x]),
+            [x, y] => self.append(opcode, ty, bits, [x, y]),
+            _ => self.append(opcode, ty, bits, operands),
+        }
+    }
+
+    /// One copy of this serves each common number of operands.
+    #[inline(never)]
+    fn append(&mut self, opcode: Opcode, ty: Type, bits: u64, operands: impl AsRef<[Value]>) -> Value {
+        let inst = self.function.make(opcode, ty, bits, operands.as_ref());
         self.function[inst].location = self.line;
         self.function.append(self.block, inst);
         inst
@@ -85,9 +93,10 @@ impl Reader<'_> {
 
     /// A constant or `undef`. One that was made lately is used again, which leaves fewer values for
     /// every later pass.
-    #[inline]
+    #[inline(always)]
     fn shared(&mut self, opcode: Opcode, ty: Type, bits: u64) -> Value {
-        let slot = FxBuildHasher.hash_one((ty, bits, opcode)) as u8;
+        let kind = u64::from(ty.lane_bits() + ty.lanes() + opcode as u32);
+        let slot = ((bits ^ kind << 24).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
         let recent = &mut self.body.recent_constants.0[usize::from(slot)];
         let is_current = !recent.is_reserved_value() && {
             let known = &self.function[*recent];
@@ -116,7 +125,7 @@ impl Reader<'_> {
         if !shape.is_vector() || self.type_of(x).is_vector() {
             return x;
         }
-        let lanes = &[x; Type::MAX_LANES as usize][..shape.lanes() as usize];
+        let lanes = &Values::from_elem(x, shape.lanes() as usize);
         // A few bytes of text can stand for many operands.
         self.values_left = self.values_left.saturating_sub(lanes.len() / 4);
         self.emit(Opcode::Vector, shape.with_lane(self.type_of(x)), lanes)

@@ -2,19 +2,20 @@
 
 use super::attributes::{ParameterAttributes, Promises};
 use super::body::Local;
-use super::cursor::Mark;
+use super::outline::Definition;
 use super::types::Ty;
-use super::{Reader, Values, unsupported};
+use super::{MAX_VALUES, Reader, Values, unsupported};
 use crate::Result;
 use crate::ir::{Access, FuncRef, FunctionKind, Opcode, Parameter, Type, Value};
 
 impl Reader<'_> {
-    pub(super) fn read_function(&mut self, mark: Mark, function: FuncRef) -> Result<()> {
+    pub(super) fn read_function(&mut self, text: Definition, function: FuncRef) -> Result<()> {
+        let mark = text.start;
         std::mem::swap(&mut self.function, &mut self.module.functions[function]);
         self.cursor.seek(mark);
         (self.line, self.function.location) = (mark.line, mark.line);
         self.promises = Promises::default();
-        self.body.clear();
+        self.body.clear((text.lines as usize).min(MAX_VALUES));
         self.block = self.function.make_block();
         let result = self.header().and_then(|()| self.read_body());
         let result =

@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
     /// Reads the definition of something that was declared.
     pub(super) fn read_symbol(&mut self, id: NameId) -> Result<()> {
         match self.outline.symbols[id] {
-            Symbol::Function(mark, _, Some(function)) => self.read_function(mark, function),
+            Symbol::Function(text, Some(function)) => self.read_function(text, function),
             Symbol::Variable(mark, Some(global)) => {
                 self.cursor.seek(mark);
                 self.read_variable(global).map_err(|error| error.at_line(mark.line))
@@ -75,12 +75,12 @@ impl<'a> Reader<'a> {
     /// The function, if the text defines it. Its body will be read.
     pub(super) fn defined_function(&mut self, id: NameId) -> Option<FuncRef> {
         let name = self.symbol_name(id);
-        let Symbol::Function(_, kind, declared) = &mut self.outline.symbols[id] else {
+        let Symbol::Function(text, declared) = &mut self.outline.symbols[id] else {
             return None;
         };
         Some(*declared.get_or_insert_with(|| {
             self.outline.wanted.push(id);
-            self.module.declare_function(&unescape_text(name), *kind)
+            self.module.declare_function(&unescape_text(name), text.kind)
         }))
     }
 
@@ -206,7 +206,7 @@ impl<'a> Reader<'a> {
     }
 
     fn start_scratch_function(&mut self) {
-        self.body.clear();
+        self.body.clear(0);
         self.function.clear();
         self.block = self.function.make_block();
     }

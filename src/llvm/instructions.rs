@@ -1,6 +1,7 @@
 //! Instructions, but for calls and those that touch memory.
 
 use super::body::Local;
+use super::keywords::{self, Keyword, Operation};
 use super::types::{Field, Ty};
 use super::{Reader, Values, unsupported};
 use crate::ir::{Flags, FloatCC, IntCC, Opcode, Type, Value};
@@ -11,69 +12,6 @@ const FAST: Flags = (Flags::NO_NAN.with(Flags::NO_INFINITY).with(Flags::NO_SIGNE
     .with(Flags::RECIPROCAL.with(Flags::CONTRACT))
     .with(Flags::APPROXIMATE.with(Flags::REASSOCIATE));
 
-/// The instructions that may also be constant expressions, by how their operands are written.
-#[derive(Clone, Copy)]
-enum Operation {
-    Binary(Opcode),
-    Remainder,
-    Conversion(Opcode),
-    ToInteger,
-    ToPointer,
-    IntegerComparison,
-    FloatComparison,
-    ElementPointer,
-    Select,
-    ExtractElement,
-    InsertElement,
-    Shuffle,
-}
-
-#[inline(always)]
-fn operation(word: &[u8]) -> Option<Operation> {
-    use Operation::{Binary, Conversion};
-    Some(match word {
-        b"add" => Binary(Opcode::Iadd),
-        b"sub" => Binary(Opcode::Isub),
-        b"mul" => Binary(Opcode::Imul),
-        b"udiv" => Binary(Opcode::Udiv),
-        b"sdiv" => Binary(Opcode::Sdiv),
-        b"urem" => Binary(Opcode::Urem),
-        b"srem" => Binary(Opcode::Srem),
-        b"shl" => Binary(Opcode::Ishl),
-        b"lshr" => Binary(Opcode::Ushr),
-        b"ashr" => Binary(Opcode::Sshr),
-        b"and" => Binary(Opcode::Band),
-        b"or" => Binary(Opcode::Bor),
-        b"xor" => Binary(Opcode::Bxor),
-        b"fadd" => Binary(Opcode::Fadd),
-        b"fsub" => Binary(Opcode::Fsub),
-        b"fmul" => Binary(Opcode::Fmul),
-        b"fdiv" => Binary(Opcode::Fdiv),
-        b"frem" => Operation::Remainder,
-        b"trunc" => Conversion(Opcode::Ireduce),
-        b"zext" => Conversion(Opcode::Uextend),
-        b"sext" => Conversion(Opcode::Sextend),
-        b"fptrunc" => Conversion(Opcode::Fdemote),
-        b"fpext" => Conversion(Opcode::Fpromote),
-        b"fptoui" => Conversion(Opcode::FcvtToUint),
-        b"fptosi" => Conversion(Opcode::FcvtToSint),
-        b"uitofp" => Conversion(Opcode::FcvtFromUint),
-        b"sitofp" => Conversion(Opcode::FcvtFromSint),
-        b"bitcast" => Conversion(Opcode::Bitcast),
-        b"addrspacecast" => Conversion(Opcode::SpaceCast),
-        b"ptrtoint" | b"ptrtoaddr" => Operation::ToInteger,
-        b"inttoptr" => Operation::ToPointer,
-        b"icmp" => Operation::IntegerComparison,
-        b"fcmp" => Operation::FloatComparison,
-        b"getelementptr" => Operation::ElementPointer,
-        b"select" => Operation::Select,
-        b"extractelement" => Operation::ExtractElement,
-        b"insertelement" => Operation::InsertElement,
-        b"shufflevector" => Operation::Shuffle,
-        _ => return None,
-    })
-}
-
 /// The position of a word in a list.
 pub fn position(words: &[&str], word: &[u8]) -> Option<usize> {
     words.iter().position(|known| known.as_bytes() == word)
@@ -83,83 +21,97 @@ impl Reader<'_> {
     /// Reads one instruction with its name and metadata.
     #[inline]
     pub(super) fn statement(&mut self) -> Result<()> {
-        let name = self.optional_name()?;
-        if name.is_some() {
-            self.cursor.expect(b'=')?;
-        }
+        let name = self.cursor.assigned_name()?;
         let local = self.instruction()?;
         self.attachments()?;
         if matches!(local, Local::Nothing) { Ok(()) } else { self.define(name, local) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self) -> Result<Local> {
-        let start = self.cursor;
-        let word = self.cursor.word();
-        if let Some(operation) = operation(word) {
-            let flags = self.flags();
-            return self.operation(operation, flags, false);
-        }
-        match word {
-            b"load" => self.load(),
-            b"store" => self.store(),
-            b"call" => self.call(),
-            b"tail" | b"musttail" | b"notail" => {
+        let Some(keyword) = keywords::read(&mut self.cursor) else { return self.non_instruction() };
+        match keyword {
+            Keyword::Pure(operation) => {
+                let flags = self.flags();
+                self.operation(operation, flags, false)
+            }
+            Keyword::Load => self.load(),
+            Keyword::Store => self.store(),
+            Keyword::Call => self.call(),
+            Keyword::TailCall => {
                 self.cursor.expect_word(b"call")?;
                 self.call()
             }
-            b"phi" => {
+            Keyword::Phi => {
                 self.flags();
                 self.phi()
             }
-            b"br" => self.branch(),
-            b"switch" => self.switch(),
-            b"ret" => self.leave(),
-            b"unreachable" => Ok(self.terminate(Opcode::Unreachable, &[])),
-            b"fneg" => {
+            Keyword::Branch => self.branch(),
+            Keyword::Switch => self.switch(),
+            Keyword::Return => self.leave(),
+            Keyword::Unreachable => Ok(self.terminate(Opcode::Unreachable, &[])),
+            Keyword::Negate => {
                 let (flags, x) = (self.flags(), self.typed_value()?);
                 Ok(Local::Value(self.apply_flagged(Opcode::Fneg, flags, [x])))
             }
-            b"freeze" => {
+            Keyword::Freeze => {
                 let (ty, mut members) = self.typed_members()?;
                 members.iter_mut().for_each(|x| *x = self.apply(Opcode::Freeze, [*x]));
                 self.bundle(ty, &members)
             }
-            b"extractvalue" => self.extract_value(),
-            b"insertvalue" => self.insert_value(),
-            b"alloca" => self.alloca(),
-            b"fence" => self.fence(),
-            b"atomicrmw" => self.atomic_rmw(),
-            b"cmpxchg" => self.compare_exchange(),
-            b"" if self.cursor.rest().starts_with(b"#dbg_") => {
-                self.cursor.name(b'#')?;
-                self.cursor.skip_parentheses().map(|()| Local::Nothing)
+            Keyword::ExtractValue => self.extract_value(),
+            Keyword::InsertValue => self.insert_value(),
+            Keyword::Alloca => self.alloca(),
+            Keyword::Fence => self.fence(),
+            Keyword::AtomicRmw => self.atomic_rmw(),
+            Keyword::CompareExchange => self.compare_exchange(),
+        }
+    }
+
+    /// Passes a debug record, or says what is wrong with what stands where an instruction should.
+    #[inline(never)]
+    fn non_instruction(&mut self) -> Result<Local> {
+        let cursor = &mut self.cursor;
+        match cursor.peek_word() {
+            b"" if cursor.rest().starts_with(b"#dbg_") => {
+                cursor.skip_record().map(|()| Local::Nothing)
             }
             b"invoke" | b"callbr" | b"indirectbr" | b"resume" | b"va_arg" | b"landingpad" => {
-                Err(start.unsupported("the instruction"))
+                Err(cursor.unsupported("the instruction"))
             }
-            _ if start.is_label(word.len()) || start.peek() == b'}' => {
-                Err(start.error("the block before this does not end with a terminator"))
+            word if cursor.is_label(word.len()) || cursor.peek() == b'}' => {
+                Err(cursor.error("the block before this does not end with a terminator"))
             }
-            _ => Err(start.expected("an instruction")),
+            _ => Err(cursor.expected("an instruction")),
         }
     }
 
     /// Reads the rest of a constant expression, if `word` starts one.
     pub(super) fn constant_expression(&mut self, word: &[u8]) -> Result<Option<Value>> {
-        let Some(operation) = operation(word) else { return Ok(None) };
+        let Some(Keyword::Pure(operation)) = keywords::find(word) else { return Ok(None) };
         let flags = self.flags();
         if self.cursor.eat_word(b"inrange") {
             self.cursor.skip()?;
         }
-        match self.operation(operation, flags, true)? {
+        self.depth += 2;
+        let result = self.operation(operation, flags, true);
+        self.depth -= 2;
+        match result? {
             Local::Value(value) => self.cursor.expect(b')').map(|()| Some(value)),
             _ => Err(unsupported("a constant expression on aggregates")),
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn flags(&mut self) -> Flags {
+        match self.cursor.window() {
+            Some([b'i', b'0'..=b'9'] | [b'<' | b'p' | b'v', _] | b"fl") => Flags::NONE,
+            _ => self.some_flags(),
+        }
+    }
+
+    #[inline(never)]
+    fn some_flags(&mut self) -> Flags {
         let mut flags = Flags::NONE;
         loop {
             let cursor = &mut self.cursor;
@@ -185,7 +137,7 @@ impl Reader<'_> {
     }
 
     /// In an expression, the operands follow a parenthesis, which is left open.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn operation(&mut self, kind: Operation, flags: Flags, is_expression: bool) -> Result<Local> {
         let is_comparison =
             matches!(kind, Operation::IntegerComparison | Operation::FloatComparison);
@@ -225,12 +177,12 @@ impl Reader<'_> {
     }
 
     /// Reads two operands of one type, which only an expression repeats.
-    #[inline]
+    #[inline(never)]
     fn operand_pair(&mut self, is_expression: bool) -> Result<[Value; 2]> {
-        let ty = self.plain_type()?;
-        let x = self.value(ty)?;
-        self.cursor.expect(b',')?;
-        Ok([x, if is_expression { self.typed_value()? } else { self.value(ty)? }])
+        let ty = self.inlined_plain_type()?;
+        let x = self.inlined_value(ty)?;
+        self.cursor.expect_comma()?;
+        Ok([x, if is_expression { self.typed_value()? } else { self.inlined_value(ty)? }])
     }
 
     fn conversion_operands(&mut self) -> Result<(Value, Type)> {
@@ -278,7 +230,7 @@ impl Reader<'_> {
 
     fn selection(&mut self, flags: Flags) -> Result<Local> {
         let condition = self.typed_value()?;
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         let ty = self.ty()?;
         if let Ty::Plain(ty) = ty {
             let (x, y) = (self.value(ty)?, self.next_typed_value()?);
@@ -288,7 +240,7 @@ impl Reader<'_> {
         }
         let mut members = Values::new();
         self.members(ty, &mut members)?;
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         let (_, others) = self.typed_members()?;
         if members.len() != others.len() {
             return Err(Error::new("the two choices have different types"));
@@ -298,7 +250,7 @@ impl Reader<'_> {
     }
 
     fn lane_index(&mut self) -> Result<Value> {
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         let ty = self.plain_type()?;
         if let Some(index) = self.cursor.short_number(0) {
             return Ok(self.constant(Type::I32, index));
@@ -327,7 +279,7 @@ impl Reader<'_> {
         let sources = [self.typed_value()?, self.next_typed_value()?];
         let from = self.type_of(sources[0]);
         self.check_type(sources[1], from)?;
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         let ty = self.plain_type()?.with_lane(from);
         if self.cursor.peek() != b'<' {
             let is_splat = self.cursor.eat_word(b"splat");
@@ -335,17 +287,25 @@ impl Reader<'_> {
             let lane = if is_splat { self.parenthesised(read) } else { read(self) }?;
             return Ok(self.splat(lane, ty));
         }
-        let mut lanes = Values::new();
-        for index in 0..ty.lanes() {
-            self.cursor.expect(if index == 0 { b'<' } else { b',' })?;
-            lanes.push(self.shuffled_lane(sources, true)?);
+        self.cursor.advance(1);
+        let mut lanes = Values::from_elem(self.undef(ty.lane()), ty.lanes() as usize);
+        for (index, lane) in lanes.iter_mut().enumerate() {
+            // Most of a long mask is this.
+            if index != 0 && self.cursor.window() == Some(b", i32 poison,") {
+                self.cursor.step(b", i32 poison".len());
+                continue;
+            }
+            if index != 0 {
+                self.cursor.expect_comma()?;
+            }
+            *lane = self.shuffled_lane(sources, true)?;
         }
         self.cursor.expect(b'>')?;
         Ok(self.vector(ty, &lanes))
     }
 
     /// Reads an element of a shuffle's mask, and gives the lane that it picks.
-    #[inline]
+    #[inline(always)]
     fn shuffled_lane(&mut self, sources: [Value; 2], has_type: bool) -> Result<Value> {
         if has_type {
             self.cursor.expect_word(b"i32")?;
@@ -384,11 +344,11 @@ impl Reader<'_> {
 
     fn insert_value(&mut self) -> Result<Local> {
         let (ty, mut members) = self.typed_members()?;
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         let (_, new) = self.typed_members()?;
         let (_, range) = self.field_path(ty)?;
-        let types = |values: &[Value]| values.iter().map(|&x| self.type_of(x)).collect::<Vec<_>>();
-        if types(&new) != types(&members[range.clone()]) {
+        let type_of = |x: &Value| self.type_of(*x);
+        if !new.iter().map(type_of).eq(members[range.clone()].iter().map(type_of)) {
             return Err(Error::new("the value does not have the type of the field"));
         }
         members[range].copy_from_slice(&new);
@@ -402,7 +362,7 @@ impl Reader<'_> {
         }
         let condition = self.typed_value()?;
         for _ in 0..2 {
-            self.cursor.expect(b',')?;
+            self.cursor.expect_comma()?;
             self.edge(0)?;
         }
         Ok(self.terminate(Opcode::Brif, &[condition]))
@@ -410,7 +370,7 @@ impl Reader<'_> {
 
     fn switch(&mut self) -> Result<Local> {
         let x = self.typed_value()?;
-        self.cursor.expect(b',')?;
+        self.cursor.expect_comma()?;
         self.edge(0)?;
         self.cursor.expect(b'[')?;
         while !self.cursor.eat(b']') {
@@ -418,7 +378,7 @@ impl Reader<'_> {
             let case = self.typed_value()?;
             self.check_type(case, self.type_of(x))?;
             let bits = self.function.constant(case);
-            self.cursor.expect(b',')?;
+            self.cursor.expect_comma()?;
             self.edge(bits.ok_or_else(|| start.error("a case is a constant of up to 64 bits"))?)?;
         }
         Ok(self.terminate(Opcode::Switch, &[x]))

@@ -245,7 +245,8 @@ impl Reader<'_> {
     pub(super) fn store(&mut self) -> Result<Local> {
         let (atomic, volatile) =
             (self.cursor.eat_word(b"atomic"), self.cursor.eat_word(b"volatile"));
-        let (ty, members) = self.typed_members()?;
+        let (ty, mut members) = (self.ty()?, Values::new());
+        self.members(ty, &mut members)?;
         let address = self.next_typed_value()?;
         let synchronisation = self.optional_synchronisation(atomic)?;
         let access = self.access(ty, volatile, synchronisation)?;

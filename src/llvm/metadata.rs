@@ -15,22 +15,28 @@ pub struct Attachments {
 
 impl Reader<'_> {
     /// Reads the metadata after an instruction, if there is any.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn attachments(&mut self) -> Result<Attachments> {
         let mut all = Attachments::default();
-        while self.cursor.eat(b',') {
-            if self.cursor.eat_word(b"!dbg") {
-                self.debug_location()?;
-            } else {
-                self.attachment(&mut all)?;
-            }
+        if self.cursor.peek() == b',' && (self.debug_info || !self.cursor.skip_debug_location()) {
+            self.read_attachments(&mut all)?;
         }
         Ok(all)
     }
 
+    #[inline(never)]
+    fn read_attachments(&mut self, all: &mut Attachments) -> Result<()> {
+        while self.cursor.eat(b',') {
+            self.attachment(all)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn attachment(&mut self, all: &mut Attachments) -> Result<()> {
         let name = self.cursor.name(b'!')?;
         match self.cursor.bytes(name) {
+            b"dbg" => return self.debug_location(),
             b"invariant.load" => all.access.invariant = true,
             b"nontemporal" => all.access.nontemporal = true,
             b"amdgpu.noclobber" => all.access.unclobbered = true,

@@ -3,6 +3,10 @@
 //! One quick pass outlines the file: where each function, variable, type and metadata node is.
 //! Then the kernels are parsed, straight into IR, and whatever they mention is parsed in turn.
 //! The rest of the text is never looked at again.
+//!
+//! Where a token has a quick path for the way that LLVM prints it, a general one stands behind it.
+//! Inlining is not forced in unoptimised builds where it would make the recursive readers' frames
+//! too large for a small stack.
 
 mod assembly;
 mod attributes;
@@ -16,6 +20,7 @@ mod floats;
 mod functions;
 mod globals;
 mod instructions;
+mod keywords;
 mod memory;
 mod metadata;
 mod names;
@@ -34,8 +39,8 @@ use crate::{Error, Result};
 
 /// The longest text, in bytes.
 pub const MAX_TEXT_BYTES: usize = 256 << 20;
-/// How deeply types and constants may nest.
-pub const MAX_NESTING: u32 = 48;
+/// How deeply types and constants may nest. A level of a constant expression counts as three.
+pub const MAX_NESTING: u32 = 64;
 /// The most scalars and vectors in a structure or array that is used as a value.
 pub const MAX_MEMBERS: u64 = 4096;
 /// The most instructions, constants and members of aggregates in a module.
@@ -47,7 +52,7 @@ pub const MAX_DATA_BYTES: u64 = 256 << 20;
 pub const MAX_REREADING: usize = 16;
 
 /// The members of an aggregate, or the arguments of a call.
-type Values = SmallVec<[Value; 12]>;
+type Values = SmallVec<[Value; 16]>;
 
 /// Reads LLVM IR text. It keeps its working memory from one import to the next.
 #[derive(Default)]
@@ -126,7 +131,7 @@ impl Reader<'_> {
 
     /// Runs `read` one level of nesting down.
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == MAX_NESTING {
+        if self.depth >= MAX_NESTING {
             let message = format!("types or constants nest more than {MAX_NESTING} deep");
             return Err(self.cursor.error(message));
         }

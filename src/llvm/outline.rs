@@ -7,14 +7,22 @@ use super::types::{Named, Types};
 use crate::ir::{FuncRef, FunctionKind, Global};
 use crate::{Error, Result};
 
+/// A function's text.
+#[derive(Clone, Copy)]
+pub struct Definition {
+    /// The first word after `define`.
+    pub start: Mark,
+    pub lines: u32,
+    pub kind: FunctionKind,
+}
+
 /// What a name that starts with `@` stands for.
 #[derive(Clone, Copy, Default)]
 pub enum Symbol {
     /// At most declared.
     #[default]
     Undefined,
-    /// A function, from the first word after `define`.
-    Function(Mark, FunctionKind, Option<FuncRef>),
+    Function(Definition, Option<FuncRef>),
     /// A variable or an alias, from the first word after `=`.
     Variable(Mark, Option<Global>),
     Builtin(Builtin),
@@ -64,7 +72,7 @@ pub struct Outline {
 
 impl Outline {
     pub fn read(&mut self, text: &str, types: &mut Types) -> Result<()> {
-        self.symbols.clear();
+        self.symbols.clear(0);
         self.kernels.clear();
         self.variables.clear();
         self.wanted.clear();
@@ -158,16 +166,14 @@ impl Outline {
             cursor.skip()?;
         }
         let id = self.new_symbol(cursor)?;
-        self.symbols[id] = Symbol::Function(start, kind, None);
         if kind != FunctionKind::Function {
             self.kernels.push(id);
         }
-        while cursor.peek() != b'{' {
-            // A metadata node that is written in place has braces of its own.
-            cursor.eat(b'!');
-            cursor.skip()?;
-        }
-        cursor.skip_braces()
+        cursor.skip_header()?;
+        cursor.skip_braces()?;
+        let lines = cursor.line - start.line;
+        self.symbols[id] = Symbol::Function(Definition { start, lines, kind }, None);
+        Ok(())
     }
 }
 

@@ -74,7 +74,7 @@ pub struct Types {
 
 impl Types {
     pub fn clear(&mut self) {
-        self.named.clear();
+        self.named.clear(0);
         self.aggregates.clear();
         self.fields.clear();
     }
@@ -127,7 +127,15 @@ impl Types {
         Ok(count as usize)
     }
 
+    #[inline]
     pub fn members(&self, ty: Ty) -> Result<Members> {
+        match ty {
+            Ty::Plain(ty) if ty != Type::VOID => Ok(Members::from_buf_and_len([(ty, 0); 4], 1)),
+            _ => self.flatten(ty),
+        }
+    }
+
+    fn flatten(&self, ty: Ty) -> Result<Members> {
         let mut members = Members::with_capacity(self.member_count(ty)?);
         self.collect_members(ty, 0, &mut members);
         Ok(members)
@@ -180,29 +188,117 @@ impl Types {
     }
 }
 
+/// Whether each byte starts a token that cannot be more of a type.
+static FOLLOWS_TYPE: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] =
+            matches!(byte, b'%' | b'@' | b'-' | b'<' | b'[' | b'0'..=b'9' | b'b'..=b'z');
+        byte += 1;
+    }
+    table
+};
+
+/// The scalar type that `text` starts with, and the length of its spelling.
+#[inline(always)]
+fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
+    Some(match *text {
+        [b'i', b'3', b'2', ..] => (Type::I32, 3),
+        [b'i', b'6', b'4', ..] => (Type::I64, 3),
+        [b'i', b'1', b'6', ..] => (Type::I16, 3),
+        [b'i', b'1', ..] => (Type::I1, 2),
+        [b'i', b'8', ..] => (Type::I8, 2),
+        [b'f', ..] if text.starts_with(b"float") => (Type::F32, 5),
+        [b'h', ..] if text.starts_with(b"half") => (Type::F16, 4),
+        [b'b', ..] if text.starts_with(b"bfloat") => (Type::BF16, 6),
+        [b'd', ..] if text.starts_with(b"double") => (Type::F64, 6),
+        [b'p', ..] if let Some(&[space, b')', ..]) = text.strip_prefix(b"ptr addrspace(") => {
+            (pointer_into(space)?, 16)
+        }
+        [b'p', b't', b'r', ..] => (Type::PTR_GENERIC, 3),
+        _ => return None,
+    })
+}
+
+/// The same for a vector, from its lane's type on, which `before` bytes precede.
+#[inline(always)]
+fn usual_vector(text: &[u8], lanes: u8, before: usize) -> Option<(Type, usize)> {
+    let (lane, length) = usual_scalar(text)?;
+    (text[length] == b'>' && !lane.is_vector()).then_some((lane.by(lanes.into())?, before + length + 1))
+}
+
+/// The type of a pointer into the address space with this digit or letter.
+#[inline(always)]
+fn pointer_into(space: u8) -> Option<Type> {
+    Some(match space {
+        b'0' | b'P' => Type::PTR_GENERIC,
+        b'1' | b'G' => Type::PTR_GLOBAL,
+        b'3' => Type::PTR_WORKGROUP,
+        b'4' => Type::PTR_CONSTANT,
+        b'5' | b'A' => Type::PTR_PRIVATE,
+        b'8' => Type::I32X4,
+        _ => return None,
+    })
+}
+
 impl Reader<'_> {
     /// Reads a type. A function's type gives the type of its result.
-    #[inline]
+    #[inline(never)]
     pub(super) fn ty(&mut self) -> Result<Ty> {
-        let cursor = &mut self.cursor;
-        let ty = match cursor.peek() {
-            b'i' if cursor.eat_word(b"i32") => Ty::Plain(Type::I32),
-            b'f' if cursor.eat_word(b"float") => Ty::Plain(Type::F32),
-            _ => self.base_type()?,
-        };
-        if self.at_type_suffix() { self.type_suffixes(ty) } else { Ok(ty) }
+        self.usual_type().map_or_else(|| self.any_type(), |ty| Ok(Ty::Plain(ty)))
     }
 
     /// Reads the type of a scalar or a vector.
-    #[inline]
+    #[inline(never)]
     pub(super) fn plain_type(&mut self) -> Result<Type> {
-        match self.ty()? {
+        self.inlined_plain_type()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn inlined_plain_type(&mut self) -> Result<Type> {
+        self.usual_type().map_or_else(|| self.any_plain_type(), Ok)
+    }
+
+    /// Reads a common type, if it is spaced as LLVM prints it. Nearly every type is.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn usual_type(&mut self) -> Option<Type> {
+        let window: &[u8; 32] = self.cursor.window()?;
+        let (mut ty, mut length) = match *window {
+            [b'<', ones @ b'1'..=b'9', b' ', b'x', b' ', ..] => {
+                usual_vector(&window[5..], ones - b'0', 5)?
+            }
+            [b'<', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b' ', b'x', b' ', ..] => {
+                usual_vector(&window[6..], 10 * (tens - b'0') + (ones - b'0'), 6)?
+            }
+            _ => usual_scalar(window)?,
+        };
+        if window[length] == b'*' {
+            (ty, length) = (Type::PTR_GENERIC, length + 1);
+        }
+        match (window[length], window[length + 1]) {
+            (b' ', next) if FOLLOWS_TYPE[next as usize] => self.cursor.step(length + 1),
+            (b',', _) => self.cursor.step(length),
+            _ => return None,
+        }
+        Some(ty)
+    }
+
+    #[inline(never)]
+    fn any_type(&mut self) -> Result<Ty> {
+        let ty = self.base_type()?;
+        if self.at_type_suffix() { self.type_suffixes(ty) } else { Ok(ty) }
+    }
+
+    #[inline(never)]
+    fn any_plain_type(&mut self) -> Result<Type> {
+        match self.any_type()? {
             Ty::Plain(ty) if ty != Type::VOID => Ok(ty),
             _ => Err(Error::new("a scalar or a vector is needed here")),
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at_type_suffix(&self) -> bool {
         match self.cursor.peek() {
             b'*' | b'(' => true,
@@ -234,15 +330,8 @@ impl Reader<'_> {
             b'"' => self.cursor.string().map(|name| self.cursor.bytes(name))?,
             _ => self.cursor.word(),
         };
-        let ty = match space {
-            b"0" | b"P" => Type::PTR_GENERIC,
-            b"1" | b"G" => Type::PTR_GLOBAL,
-            b"3" => Type::PTR_WORKGROUP,
-            b"4" => Type::PTR_CONSTANT,
-            b"5" | b"A" => Type::PTR_PRIVATE,
-            b"8" => Type::I32X4,
-            _ => return Err(start.unsupported("address space")),
-        };
+        let ty = if let [space] = *space { pointer_into(space) } else { None };
+        let ty = ty.ok_or_else(|| start.unsupported("address space"))?;
         self.cursor.expect(b')')?;
         Ok(ty)
     }
@@ -259,6 +348,7 @@ impl Reader<'_> {
             b'<' | b'[' | b'{' => return self.nested(Self::bracketed_type),
             b'%' => return self.named_type(),
             _ => match cursor.word() {
+                b"float" => Type::F32,
                 b"half" => Type::F16,
                 b"bfloat" => Type::BF16,
                 b"double" => Type::F64,
@@ -280,11 +370,19 @@ impl Reader<'_> {
         let id = self.types.named.intern(self.cursor.text(), name);
         let ty = match self.types.named[id] {
             Named::Read(ty) => ty,
-            Named::Unread(mark) => self.visit(mark, Self::ty)?,
+            Named::Unread(mark) => self.visit(mark, Self::type_definition)?,
             Named::Undefined => return Err(self.undefined('%', name)),
         };
         self.types.named[id] = Named::Read(ty);
         Ok(ty)
+    }
+
+    /// A structure and its name are one level of nesting.
+    fn type_definition(&mut self) -> Result<Ty> {
+        if matches!(self.cursor.rest(), [b'{', ..] | [b'<', b'{', ..]) {
+            return self.bracketed_type();
+        }
+        self.ty()
     }
 
     fn bracketed_type(&mut self) -> Result<Ty> {

@@ -5,6 +5,7 @@ pub mod conversions;
 mod floats;
 mod integers;
 mod memory;
+mod runtime;
 mod work_items;
 
 use super::{Builtin, Call};
@@ -35,7 +36,10 @@ pub fn find(full_name: &str) -> Option<Builtin> {
     if full_name.starts_with("__ocml_") {
         return conversions::find(full_name).or(Some(Builtin::new(library)));
     }
-    let (name, kind) = decode(full_name)?;
+    decode(full_name).and_then(|(name, kind)| find_decoded(full_name, name, kind)).or_else(|| runtime::find(full_name))
+}
+
+fn find_decoded(full_name: &str, name: &str, kind: Kind) -> Option<Builtin> {
     let arithmetic = if kind == Kind::Float { floats::find } else { integers::find };
     work_items::find(name)
         .or_else(|| arithmetic(name, kind))
@@ -106,7 +110,8 @@ fn counted(text: &str) -> Option<(&str, &str)> {
 impl<'a> Reader<'a> {
     /// The name and kind of the function that is called.
     fn decoded(&self, call: &Call<'_>) -> (&'a str, Kind) {
-        decode(self.cursor.str(call.name)).unwrap_or(("", Kind::Unsigned))
+        let name = self.cursor.str(call.name);
+        decode(name).unwrap_or_else(|| (runtime::c_math_name(name).unwrap_or(name), Kind::Float))
     }
 
     /// The arguments, with scalars repeated to as many lanes as the others have.
