@@ -104,7 +104,10 @@ impl Reader<'_> {
     pub(super) fn result_attributes(&mut self) -> Result<Type> {
         let mut address = Type::PTR_GENERIC;
         loop {
-            if matches!(self.cursor.rest(), [b'<' | b'v' | b'{', ..] | [b'i', b'0'..=b'9', ..] | [b'f', b'l', ..]) {
+            if matches!(
+                self.cursor.rest(),
+                [b'<' | b'v' | b'{', ..] | [b'i', b'0'..=b'9', ..] | [b'f', b'l', ..]
+            ) {
                 return Ok(address);
             }
             self.parameter_attributes()?;

@@ -141,7 +141,9 @@ impl Reader<'_> {
     pub(super) fn usual_local(&mut self, ty: Type) -> Option<Value> {
         let [b'%', ref window @ ..] = *self.cursor.window::<9>()? else { return None };
         let (name, length) = short_word(*window);
-        let Binding { local: Local::Value(value), awaited: false } = *self.body.locals.get_short(name)? else {
+        let Binding { local: Local::Value(value), awaited: false } =
+            *self.body.locals.get_short(name)?
+        else {
             return None;
         };
         if self.type_of(value) != ty {
@@ -263,7 +265,8 @@ impl Reader<'_> {
     /// Points the placeholders of a name at its values.
     #[inline(never)]
     fn settle(&mut self, name: Option<Span>, old: Binding, local: Local) -> Result<()> {
-        if let (Local::Value(placeholder), Local::Value(value), true) = (old.local, local, old.awaited)
+        if let (Local::Value(placeholder), Local::Value(value), true) =
+            (old.local, local, old.awaited)
             && self.type_of(placeholder) == self.type_of(value)
         {
             self.fill(placeholder, value);

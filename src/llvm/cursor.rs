@@ -505,7 +505,8 @@ impl Cursor<'_> {
     pub fn skip_record(&mut self) -> Result<()> {
         let rest = self.rest();
         if let Some(length) = memchr3(b'\n', b';', b'#', &rest[1..])
-            && let [.., b'!', b'0'..=b'9', b')', b'\n'] | [.., b'0'..=b'9', b'0'..=b'9', b')', b'\n'] = rest[..length + 2]
+            && let [.., b'!', b'0'..=b'9', b')', b'\n']
+            | [.., b'0'..=b'9', b'0'..=b'9', b')', b'\n'] = rest[..length + 2]
         {
             self.advance(length + 1);
             return Ok(());

@@ -38,7 +38,13 @@ impl Reader<'_> {
 
     /// One copy of this serves each common number of operands.
     #[inline(never)]
-    fn append(&mut self, opcode: Opcode, ty: Type, bits: u64, operands: impl AsRef<[Value]>) -> Value {
+    fn append(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        bits: u64,
+        operands: impl AsRef<[Value]>,
+    ) -> Value {
         let inst = self.function.make(opcode, ty, bits, operands.as_ref());
         self.function[inst].location = self.line;
         self.function.append(self.block, inst);
@@ -187,15 +193,6 @@ impl Reader<'_> {
         } else {
             self.emit(Opcode::Ireduce, ty, &[x])
         }
-    }
-
-    /// A pointer some bytes further into its object.
-    pub(super) fn displace(&mut self, pointer: Value, bytes: u64) -> Value {
-        if bytes == 0 {
-            return pointer;
-        }
-        let offset = self.constant(self.type_of(pointer).as_int(), bytes);
-        self.apply_flagged(Opcode::PtrAdd, Flags::NSW.with(Flags::NUW), [pointer, offset])
     }
 
     pub(super) fn space_cast(&mut self, pointer: Value, ty: Type) -> Value {

@@ -1,6 +1,7 @@
 //! Instructions, but for calls and those that touch memory.
 
 use super::body::Local;
+use super::fat_pointers::FAT_POINTER;
 use super::keywords::{self, Keyword, Operation};
 use super::types::{Field, Ty};
 use super::{Reader, Values, unsupported};
@@ -195,6 +196,10 @@ impl Reader<'_> {
         let (x, ty) = self.conversion_operands()?;
         if opcode == Opcode::Bitcast {
             return Ok(self.bitcast(x, ty));
+        }
+        if (opcode, self.type_of(x), ty) == (Opcode::SpaceCast, Type::I32X4, FAT_POINTER) {
+            let start = self.constant(Type::I32, 0);
+            return Ok(self.fat_pointer(x, start));
         }
         let inst = self.emit(opcode, ty, &[x]);
         self.function[inst].flags = flags;

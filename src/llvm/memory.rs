@@ -2,6 +2,7 @@
 
 use super::body::Local;
 use super::emit::signed;
+use super::fat_pointers::FAT_POINTER;
 use super::types::Ty;
 use super::{Reader, Values, unsupported};
 use crate::ir::{Access, Combine, Flags, IntCC, Opcode, Ordering, Scope, SlotData, Type, Value};
@@ -96,12 +97,32 @@ impl Reader<'_> {
             .then(|| lanes[0])
     }
 
+    /// The type of what is added to a pointer.
+    fn offset_type(&self, pointer: Value) -> Type {
+        match self.type_of(pointer) {
+            FAT_POINTER => Type::I32,
+            ty => ty.as_int(),
+        }
+    }
+
+    fn add_offset(&mut self, pointer: Value, offset: Value, flags: Flags) -> Value {
+        match self.type_of(pointer) {
+            FAT_POINTER => self.advance_fat_pointer(pointer, offset),
+            _ => self.apply_flagged(Opcode::PtrAdd, flags, [pointer, offset]),
+        }
+    }
+
     fn add_bytes(&mut self, pointer: Value, bytes: u64, flags: Flags) -> Value {
         if bytes == 0 {
             return pointer;
         }
-        let offset = self.constant(self.type_of(pointer).as_int(), bytes);
-        self.apply_flagged(Opcode::PtrAdd, flags, [pointer, offset])
+        let offset = self.constant(self.offset_type(pointer), bytes);
+        self.add_offset(pointer, offset, flags)
+    }
+
+    /// A pointer some bytes further into its object.
+    pub(super) fn displace(&mut self, pointer: Value, bytes: u64) -> Value {
+        self.add_bytes(pointer, bytes, Flags::NSW.with(Flags::NUW))
     }
 
     /// A pointer plus a signed index times a stride.
@@ -112,7 +133,7 @@ impl Reader<'_> {
         stride: u64,
         flags: Flags,
     ) -> Value {
-        let ty = self.type_of(pointer).as_int();
+        let ty = self.offset_type(pointer);
         let index = self.resize(index, ty, Opcode::Sextend);
         let mut offset = self.splat(index, ty);
         if stride != 1 {
@@ -123,7 +144,7 @@ impl Reader<'_> {
             offset = self.apply_constant(opcode, offset, by);
             self.function[offset].flags = flags;
         }
-        self.apply_flagged(Opcode::PtrAdd, flags, [pointer, offset])
+        self.add_offset(pointer, offset, flags)
     }
 
     pub(super) fn alloca(&mut self) -> Result<Local> {
@@ -164,12 +185,24 @@ impl Reader<'_> {
         ty: Type,
         operands: &[Value],
     ) -> Value {
-        self.emit_with(
-            opcode,
-            Access { align: access.align.min(MAX_ALIGN), ..access },
-            ty,
-            operands,
-        )
+        let is_fat = |address| self.type_of(address) == FAT_POINTER;
+        let (opcode, address, data): (_, _, &[Value]) = match (opcode, operands) {
+            (Opcode::Load, &[address]) if is_fat(address) => (Opcode::BufferLoad, address, &[]),
+            (Opcode::Store, &[x, address]) if is_fat(address) => {
+                (Opcode::BufferStore, address, &[x])
+            }
+            (Opcode::AtomicRmw, &[x, address]) if is_fat(address) => {
+                (Opcode::BufferRmw, address, &[x])
+            }
+            (Opcode::AtomicCas, &[x, address, old]) if is_fat(address) => {
+                (Opcode::BufferCas, address, &[x, old])
+            }
+            _ => {
+                let access = Access { align: access.align.min(MAX_ALIGN), ..access };
+                return self.emit_with(opcode, access, ty, operands);
+            }
+        };
+        self.access_through_fat_pointer(opcode, access, ty, address, data)
     }
 
     /// Reads an optional scope and an ordering.

@@ -16,6 +16,7 @@ mod calls;
 mod constants;
 mod cursor;
 mod emit;
+mod fat_pointers;
 mod floats;
 mod functions;
 mod globals;

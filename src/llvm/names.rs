@@ -63,7 +63,9 @@ impl<T: Default> Names<T> {
     pub fn intern(&mut self, text: &[u8], name: Span) -> NameId {
         let (start, length) = (name.start as usize, name.end - name.start);
         match text.get(start..start + 8).and_then(<[u8]>::first_chunk) {
-            Some(&window) if length < 8 => self.intern_key(short_key(window, length), name, |_| true),
+            Some(&window) if length < 8 => {
+                self.intern_key(short_key(window, length), name, |_| true)
+            }
             _ => self.intern_slowly(text, name),
         }
     }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::cursor::Mark;
+use super::fat_pointers::FAT_POINTER;
 use super::names::Names;
 use super::{MAX_MEMBERS, MAX_NESTING, Reader, unsupported};
 use crate::ir::Type;
@@ -225,7 +226,8 @@ fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
 #[inline(always)]
 fn usual_vector(text: &[u8], lanes: u8, before: usize) -> Option<(Type, usize)> {
     let (lane, length) = usual_scalar(text)?;
-    (text[length] == b'>' && !lane.is_vector()).then_some((lane.by(lanes.into())?, before + length + 1))
+    (text[length] == b'>' && !lane.is_vector())
+        .then_some((lane.by(lanes.into())?, before + length + 1))
 }
 
 /// The type of a pointer into the address space with this digit or letter.
@@ -237,6 +239,7 @@ fn pointer_into(space: u8) -> Option<Type> {
         b'3' => Type::PTR_WORKGROUP,
         b'4' => Type::PTR_CONSTANT,
         b'5' | b'A' => Type::PTR_PRIVATE,
+        b'7' => FAT_POINTER,
         b'8' => Type::I32X4,
         _ => return None,
     })

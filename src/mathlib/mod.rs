@@ -11,7 +11,7 @@ mod catalog;
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::{self, FuncRef, Function, Global, Immediate, Module, Opcode, Value};
+use crate::ir::{self, FuncRef, Function, FunctionKind, Global, Immediate, Module, Opcode, Value};
 use crate::{Error, Result};
 
 const PREFIX: &str = "__ocml_";
@@ -64,14 +64,15 @@ pub fn link(module: &mut Module) -> Result<()> {
     }
     for (index, mut function) in std::mem::take(&mut library.functions) {
         relocate(&mut function, place, first_global);
-        if let Some(declared) = module.functions.get_mut(place(index)) {
-            std::mem::swap(&mut function.name, &mut declared.name);
-            function.location = declared.location;
-            *declared = function;
-        } else {
-            function.name.insert_str(0, HELPER_PREFIX);
-            module.functions.push(function);
+        if index.index() >= wanted.len() {
+            // Declaring takes one of the module's spare functions, which would otherwise pile up.
+            module.declare_function(HELPER_PREFIX, FunctionKind::Function);
+            module.functions[place(index)].name.push_str(&function.name);
         }
+        let declared = &mut module.functions[place(index)];
+        std::mem::swap(&mut function.name, &mut declared.name);
+        function.location = declared.location;
+        *declared = function;
     }
     Ok(())
 }

@@ -90,7 +90,9 @@ fn other_files_are_named_for_what_they_are() {
 
 #[test]
 fn deep_nesting_is_refused() {
-    let nest = |open: &str, core: &str, close: &str| [&open.repeat(9999), core, &close.repeat(9999)].concat();
+    let nest = |open: &str, core: &str, close: &str| {
+        [&open.repeat(9999), core, &close.repeat(9999)].concat()
+    };
     let store = |value: String| kernel(&format!("store {value}, ptr addrspace(1) %out"));
     assert_refused(store(nest("[1 x ", "i8", "]") + " undef"), "nest");
     assert_refused(store(nest("{", "i8", "}") + " undef"), "nest");
@@ -114,15 +116,17 @@ fn little_text_cannot_ask_for_much_work() {
     assert_refused(load("<257 x i32>"), "257 lanes");
     assert_refused(load("[4097 x i32]"), "4096 members");
     assert_refused(load("[4294967296 x [4294967296 x i32]]"), "2^40 bytes");
-    let sparse = "@g = addrspace(1) global { [999999999 x i8], i8 } { [999999999 x i8] undef, i8 1 }";
+    let sparse =
+        "@g = addrspace(1) global { [999999999 x i8], i8 } { [999999999 x i8] undef, i8 1 }";
     assert_refused(kernel("") + sparse, "256 MiB");
 
-    let mut doubling = kernel("store ptr @a0, ptr addrspace(1) %out") + "@a12 = global i8 0\n";
-    for level in 0..12 {
+    let mut doubling = kernel("store ptr @a0, ptr addrspace(1) %out") + "@a5 = global i8 0\n";
+    for level in 0..5 {
         let next = format!("i64 ptrtoint (ptr @a{} to i64)", level + 1);
-        let indices = [next.as_str(); 3].join(", ");
-        let ty = "[1 x [1 x i8]]";
-        writeln!(doubling, "@a{level} = alias i8, getelementptr ({ty}, ptr null, {indices})").unwrap();
+        let indices = [next.as_str(); 16].join(", ");
+        let ty = "[1 x ".repeat(15) + "i8" + &"]".repeat(15);
+        writeln!(doubling, "@a{level} = alias i8, getelementptr ({ty}, ptr null, {indices})")
+            .unwrap();
     }
     assert_refused(doubling, "too often");
 }
@@ -134,7 +138,8 @@ fn long_chains_need_no_stack() {
     // Each block comes before the one that leads to it.
     for index in (0..20_000).rev() {
         let next = index + 1;
-        writeln!(tail, "b{index}:\n  %v{next} = add i32 %v{index}, 1\n  br label %b{next}").unwrap();
+        writeln!(tail, "b{index}:\n  %v{next} = add i32 %v{index}, 1\n  br label %b{next}")
+            .unwrap();
     }
     body.insert_str(0, "  %v0 = load i32, ptr addrspace(1) %out\n");
     let text = kernel(&body).replace("}\n", &(tail + "}"));

@@ -3,6 +3,7 @@
 use super::{Builtin, Call, WORKGROUP_MEMORY};
 use crate::ir::{Access, BufferAccess, Combine, Conversion, Flags, Opcode, Type, Value};
 use crate::llvm::body::Local;
+use crate::llvm::fat_pointers::FAT_POINTER;
 use crate::llvm::{Reader, Values};
 use crate::{Error, Result};
 
@@ -172,5 +173,8 @@ fn make_descriptor(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
         high = reader.apply(Opcode::Bor, [high, stride]);
     }
     let extent = reader.resize(extent, Type::I32, Opcode::Uextend);
-    Ok(reader.vector(Type::I32X4, &[low, high, extent, flags]).into())
+    let (descriptor, start) =
+        (reader.vector(Type::I32X4, &[low, high, extent, flags]), reader.constant(Type::I32, 0));
+    Ok(if call.ty()? == FAT_POINTER { reader.fat_pointer(descriptor, start) } else { descriptor }
+        .into())
 }

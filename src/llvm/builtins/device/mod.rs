@@ -36,7 +36,9 @@ pub fn find(full_name: &str) -> Option<Builtin> {
     if full_name.starts_with("__ocml_") {
         return conversions::find(full_name).or(Some(Builtin::new(library)));
     }
-    decode(full_name).and_then(|(name, kind)| find_decoded(full_name, name, kind)).or_else(|| runtime::find(full_name))
+    decode(full_name)
+        .and_then(|(name, kind)| find_decoded(full_name, name, kind))
+        .or_else(|| runtime::find(full_name))
 }
 
 fn find_decoded(full_name: &str, name: &str, kind: Kind) -> Option<Builtin> {

@@ -1,11 +1,11 @@
 //! The few functions of C's and Rust's own libraries that compilers call unasked.
 
 use super::{Builtin, Call, Kind, floats};
-use crate::{Error, Result};
 use crate::ir::{Access, Flags, IntCC, Opcode, Type};
 use crate::llvm::Reader;
 use crate::llvm::body::Local;
 use crate::llvm::builtins::generic;
+use crate::{Error, Result};
 
 pub fn find(name: &str) -> Option<Builtin> {
     let trap = Builtin::new(|reader, call| match reader.cursor.peek_word() {
@@ -31,6 +31,7 @@ pub fn c_math_name(name: &str) -> Option<&str> {
 fn is_rust_panic(name: &str) -> bool {
     let is_core = name.starts_with("_ZN4core") || name.starts_with("_R") && name.contains("4core");
     is_core && ["9panicking", "_fail", "panic_"].iter().any(|part| name.contains(part))
+        || name.ends_with("rust_begin_unwind")
 }
 
 /// The difference of the first bytes that differ.
