@@ -197,7 +197,9 @@ impl Cfg {
         for number in (1..self.visits.len()).rev() {
             let Visit { block, parent, .. } = self.visits[number];
             let mut semi = parent;
-            for index in 0..self.predecessors(block).len() {
+            // If only one edge leads here, it is the parent's.
+            let count = Some(self.predecessors(block).len()).filter(|&count| count > 1);
+            for index in 0..count.unwrap_or(0) {
                 let best =
                     self.best_ancestor(self.node(self.predecessors(block)[index].block).visit);
                 semi = semi.min(self.visits[best as usize].semi);

@@ -147,6 +147,19 @@ impl Function {
         value
     }
 
+    /// A new instruction like another, in no block yet.
+    #[inline]
+    pub fn duplicate(&mut self, inst: Value) -> Value {
+        let mut data = self.insts[inst];
+        if usize::from(data.operand_count) > INLINE_OPERANDS {
+            let start = data.inline[0].as_u32() as usize;
+            data.inline[0] = Value::from_u32(self.long_operands.len() as u32);
+            self.long_operands.extend_from_within(start..start + usize::from(data.operand_count));
+        }
+        self.links.push(Links::default());
+        self.insts.push(data)
+    }
+
     /// A new scalar constant.
     #[inline]
     pub fn make_constant(&mut self, ty: Type, bits: u64) -> Value {
@@ -260,6 +273,21 @@ impl Function {
         let links = std::mem::take(&mut self.links[inst.as_u32() as usize]);
         if let Some(block) = links.block.expand() {
             self.join(block, links.previous.expand(), links.next.expand());
+        }
+    }
+
+    /// Moves the instructions from `first` to the end of its block, to the end of another block.
+    pub fn move_to_end(&mut self, first: Value, to: Block) {
+        let Links { previous, block, .. } = self.links[first.as_u32() as usize];
+        let from = block.expect("`first` is in a block");
+        let last = self.blocks[from].last;
+        self.join(from, previous.expand(), None);
+        self.join(to, self.last_inst(to), Some(first));
+        self.blocks[to].last = last;
+        let mut next = Some(first);
+        while let Some(inst) = next {
+            let links = &mut self.links[inst.as_u32() as usize];
+            (links.block, next) = (to.into(), links.next.expand());
         }
     }
 

@@ -78,7 +78,6 @@ pub(crate) fn expand(simplifier: &mut Simplifier<'_>, inst: Value) -> Option<Val
 #[derive(Default)]
 pub(crate) struct Legalizer {
     cfg: Cfg,
-    loops: Loops,
     ranges: Vec<switch::Range>,
 }
 
@@ -132,25 +131,21 @@ impl Legalizer {
         true
     }
 
-    /// Gives the graph its legal shape.
-    pub(crate) fn after(&mut self, func: &mut Function) {
+    /// Gives the graph its legal shape. The analyses must be up to date, and stay so unless it
+    /// adds blocks.
+    pub(crate) fn after(func: &mut Function, cfg: &mut Cfg, loops: &mut Loops) {
         if func.edges(func.entry()).is_empty() {
             return;
         }
-        self.analyse(func);
         for keep_forward_edges in [true, false] {
-            if self.loops.is_irreducible() {
-                irreducible::reduce(func, &self.cfg, keep_forward_edges);
-                self.analyse(func);
+            if loops.is_irreducible() {
+                irreducible::reduce(func, cfg, keep_forward_edges);
+                cfg.compute(func);
+                loops.compute(cfg);
             }
         }
-        graph::shape_loops(func, &self.cfg, &self.loops);
-        graph::part_edges(func, &self.cfg);
-        graph::merge_exits(func, &self.cfg);
-    }
-
-    fn analyse(&mut self, func: &Function) {
-        self.cfg.compute(func);
-        self.loops.compute(&self.cfg);
+        graph::shape_loops(func, cfg, loops);
+        graph::part_edges(func, cfg);
+        graph::merge_exits(func, cfg);
     }
 }

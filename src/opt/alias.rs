@@ -6,7 +6,7 @@ use super::facts::Facts;
 use crate::ir::loops::Loops;
 use crate::ir::{
     Access, AddressSpace, BufferAccess, Function, FunctionKind, Global, GlobalData, Immediate,
-    Opcode, Ordering, StackSlot, Traits, Value,
+    Opcode, Ordering, StackSlot, Traits, Type, Value,
 };
 
 /// What kernel parameters without `no_alias`, global variables and dynamic workgroup memory share.
@@ -65,6 +65,13 @@ pub(super) fn without_object(data: &crate::ir::InstData) -> u64 {
     }
 }
 
+/// Whether a `load` or `store` is neither volatile nor atomic.
+#[inline]
+fn is_plain(func: &Function, inst: Value) -> bool {
+    let access: Access = func[inst].immediate();
+    !access.volatile && access.order == Ordering::Plain
+}
+
 /// The bytes that a plain `load` or `store` touches.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
@@ -85,7 +92,7 @@ impl Place {
             _ => return None,
         };
         let access: Access = func[inst].immediate();
-        (!access.volatile && access.order == Ordering::Plain).then_some(Self {
+        is_plain(func, inst).then_some(Self {
             address,
             offset: access.offset.into(),
             bytes: func[data].ty.bytes(),
@@ -115,10 +122,7 @@ impl Place {
 #[inline]
 pub(super) fn may_write(func: &Function, inst: Value) -> bool {
     match func[inst].opcode {
-        Opcode::Load => {
-            let access: Access = func[inst].immediate();
-            access.volatile || access.order != Ordering::Plain
-        }
+        Opcode::Load => !is_plain(func, inst),
         Opcode::BufferLoad => {
             let access: BufferAccess = func[inst].immediate();
             access.volatile || access.atomic
@@ -174,8 +178,10 @@ impl Annotator {
                 if !opcode.is(Traits::READS.with(Traits::WRITES)) {
                     continue;
                 }
-                written |= objects_written(func, facts, inst);
-                synchronised |= may_write(func, inst) && Place::of(func, facts, inst).is_none();
+                if may_write(func, inst) {
+                    written |= objects_written(func, facts, inst);
+                    synchronised |= opcode != Opcode::Store || !is_plain(func, inst);
+                }
                 if address_index(opcode).is_some() {
                     numbered |= func[inst].immediate::<Access>().object != 0;
                     self.accesses.push((inst, if synchronised { u64::MAX } else { written }));
@@ -198,9 +204,8 @@ impl Annotator {
             if !numbered {
                 access.object = facts.of(address).object;
             }
-            let global = Place::of(func, facts, inst)
-                .is_some_and(|place| place.space == AddressSpace::Global);
-            if is_kernel && global && func[inst].opcode == Opcode::Load {
+            let is_global = func[address].ty == Type::PTR_GLOBAL;
+            if is_kernel && is_global && func[inst].opcode == Opcode::Load && is_plain(func, inst) {
                 let writers = written & object_bits(facts, address);
                 access.invariant |= writers == 0;
                 access.unclobbered |= writers != 0 && writers & earlier == 0;

@@ -92,15 +92,20 @@ pub(super) fn append_jump(func: &mut Function, block: Block, target: Block, argu
 
 /// Moves the instructions from `first` on, and the edges, to the end of another block.
 pub(super) fn move_tail(func: &mut Function, from: Block, first: Option<Value>, to: Block) {
-    let mut next = first;
-    while let Some(inst) = next {
-        next = func.next_inst(inst);
-        func.remove(inst);
-        func.append(to, inst);
+    if let Some(first) = first {
+        func.move_to_end(first, to);
     }
     let edges: SmallVec<[Edge; 2]> = func.edges(from).into();
     func.set_edges(to, &edges);
     func.set_edges(from, &[]);
+}
+
+/// Moves all but the terminator of a block to before an instruction.
+pub(super) fn hoist_body(func: &mut Function, block: Block, next: Value) {
+    while let Some(inst) = func.first_inst(block).filter(|&inst| func.next_inst(inst).is_some()) {
+        func.remove(inst);
+        func.insert_before(next, inst);
+    }
 }
 
 /// Replaces each operand of an instruction.

@@ -23,7 +23,7 @@ pub(super) fn low_bits(count: u32) -> u64 {
 /// Whether values of the type have known bits and a range.
 #[inline]
 pub(super) fn is_tracked(ty: Type) -> bool {
-    !ty.is_vector() && !ty.is_float() && (1..=64).contains(&ty.lane_bits())
+    ty == Type::I32 || !ty.is_vector() && !ty.is_float() && (1..=64).contains(&ty.lane_bits())
 }
 
 /// The values that an integer or pointer of up to 64 bits may have.
@@ -90,8 +90,8 @@ impl Bounds {
     /// The result of wrapping arithmetic whose exact result is in a range, if it does not wrap.
     #[inline]
     pub fn unwrapped(ty: Type, zeros: u64, low: i128, high: i128) -> Option<Self> {
-        let any = Self::any(ty);
-        (low >= any.low.into() && high <= any.high.into())
+        let most = i128::from(ty.lane_mask() >> 1);
+        (low >= !most && high <= most)
             .then(|| Self::new(ty, zeros, low as i64, high as i64))
     }
 
@@ -169,11 +169,13 @@ pub(super) struct Fact {
     pub object: u8,
     /// Taken as a sum, the kinds of its terms: [`Self::CONSTANT_PART`], and [`Self::part`] of each.
     pub parts: u16,
+    /// The bits in a lane, or 0.
+    pub width: u8,
 }
 
 impl Fact {
     pub const UNKNOWN: Self =
-        Self { bounds: Bounds::UNKNOWN, varies: true, level: 0, object: 0, parts: 0 };
+        Self { bounds: Bounds::UNKNOWN, varies: true, level: 0, object: 0, parts: 0, width: 0 };
     pub const CONSTANT_PART: u16 = 1 << 15;
     pub const UNIFORM_PARTS: u16 = 0x1555;
     pub const VARYING_PARTS: u16 = Self::UNIFORM_PARTS << 1;
@@ -195,8 +197,6 @@ impl Fact {
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub(super) table: Vec<Fact>,
-    /// The width of each value that has a fact.
-    pub(super) widths: Vec<u8>,
 }
 
 impl Facts {
@@ -213,18 +213,14 @@ impl Facts {
     pub(super) fn reset(&mut self, values: usize) {
         self.table.clear();
         self.table.resize(values, Fact::UNKNOWN);
-        self.widths.clear();
-        self.widths.resize(values, 0);
     }
 
     #[inline]
     pub(super) fn set(&mut self, value: Value, ty: Type, fact: Fact) {
         if value.index() >= self.table.len() {
             self.table.resize(value.index() + 64, Fact::UNKNOWN);
-            self.widths.resize(value.index() + 64, 0);
         }
-        self.table[value.index()] = fact;
-        self.widths[value.index()] = ty.lane_bits() as u8;
+        self.table[value.index()] = Fact { width: ty.lane_bits() as u8, ..fact };
     }
 
     /// The bits of a scalar integer or pointer that are 0, within its width.
@@ -236,9 +232,9 @@ impl Facts {
     /// How many of the highest bits equal the sign bit, which counts too.
     #[inline]
     pub fn sign_bits(&self, value: Value) -> u32 {
-        let (bounds, width) = (self.bounds(value), self.widths.get(value.index()));
+        let Fact { bounds, width, .. } = *self.of(value);
         match width {
-            Some(&width @ ..=64) => (u32::from(width) + 1).saturating_sub(bounds.signed_width()),
+            ..=64 => (u32::from(width) + 1).saturating_sub(bounds.signed_width()),
             _ => 1,
         }
         .max(1)
@@ -290,7 +286,7 @@ fn unary(opcode: Opcode, ty: Type, from: Type, x: Bounds) -> Bounds {
 }
 
 #[inline]
-fn binary(opcode: Opcode, ty: Type, x: Bounds, y: Bounds) -> (Bounds, Flags) {
+pub(super) fn binary(opcode: Opcode, ty: Type, x: Bounds, y: Bounds) -> (Bounds, Flags) {
     use Opcode::*;
     let ((x_low, x_high), (y_low, y_high)) = (x.wide(), y.wide());
     let natural = x.low >= 0 && y.low >= 0;

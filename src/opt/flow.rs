@@ -6,12 +6,11 @@ use cranelift_entity::EntityRef;
 use super::Graph;
 use super::cost::cost;
 use super::edit::{
-    Values, branch_condition, insert, make_copy, make_jump, move_tail, original, push_argument,
+    Values, branch_condition, hoist_body, insert, make_copy, make_jump, move_tail, original, push_argument,
     terminator,
 };
 use super::facts::Facts;
-use super::overlap::{Overlapper, only_loads};
-use super::simplify::Stage;
+use super::overlap::Overlapper;
 use crate::ir::{Block, Edge, Function, Opcode, Type, Value};
 
 /// The most work that is done in every lane to save a branch that lanes take alike.
@@ -25,7 +24,9 @@ const SHORT_BLOCK: usize = 32;
 pub(super) struct FlowSimplifier {
     /// The number of edges into each block.
     incoming: Vec<u32>,
+    is_jumped_to: Vec<bool>,
     changed: bool,
+    untidy: bool,
     overlapper: Overlapper,
 }
 
@@ -37,12 +38,14 @@ fn is_jump(func: &Function, block: Block) -> bool {
     func[terminator(func, block)].opcode == Opcode::Jump
 }
 
-/// Moves all but the terminator of a block to before an instruction.
-fn hoist_body(func: &mut Function, block: Block, next: Value) {
-    while let Some(inst) = func.first_inst(block).filter(|&inst| func.next_inst(inst).is_some()) {
-        func.remove(inst);
-        func.insert_before(next, inst);
-    }
+/// The arm and the join of a block whose branch runs one block or skips it.
+pub(super) fn triangle(func: &Function, incoming: &[u32], block: Block) -> Option<(Block, Block)> {
+    let &[arm, join] = func.edges(block) else { return None };
+    let (arm, join) = (arm.target, join.target);
+    let &[onward] = func.edges(arm) else { return None };
+    let counts = (incoming[arm.index()], incoming[join.index()]);
+    (onward.target == join && counts == (1, 2) && func.params(arm).is_empty())
+        .then_some((arm, join))
 }
 
 /// The work of choosing between the arguments of two edges.
@@ -65,19 +68,23 @@ fn select_edge(func: &mut Function, next: Value, condition: Value, x: &Edge, y: 
 }
 
 impl FlowSimplifier {
-    /// Leaves the graph up to date, and may leave copies. Returns whether anything changed.
+    /// Leaves the graph up to date. If `load_dwords` is given, guarded loads that fill so many
+    /// registers may overlap. Returns whether it has left copies or dead code.
     pub fn run(
         &mut self,
         func: &mut Function,
         graph: &mut Graph,
         facts: &Facts,
-        stage: Stage,
+        load_dwords: Option<u32>,
     ) -> bool {
         let order = graph.cfg.order();
         if order.len() == 1 {
             return false;
         }
-        self.start(func, graph);
+        (self.changed, self.untidy) = (false, false);
+        self.incoming.clear();
+        self.incoming.extend(func.blocks().map(|block| graph.cfg.predecessors(block).len() as u32));
+        self.incoming[func.entry().index()] = 1;
         self.join_blocks(func, graph);
         let mut converted = false;
         for &block in order.iter().rev() {
@@ -91,8 +98,8 @@ impl FlowSimplifier {
         if converted {
             self.join_blocks(func, graph);
         }
-        if stage == Stage::Final {
-            self.overlap_loads(func, graph);
+        if load_dwords.is_some_and(|most| self.overlapper.run(func, &graph.cfg, &mut self.incoming, most)) {
+            self.join_blocks(func, graph);
         }
         for &block in order {
             while self.incoming[block.index()] > 0 && self.merge_next_branch(func, block).is_some()
@@ -102,39 +109,31 @@ impl FlowSimplifier {
         if self.changed {
             graph.compute(func);
         }
-        self.changed
+        self.untidy || converted
     }
 
-    /// Like [`Self::run`], but only joins blocks.
-    pub fn join(&mut self, func: &mut Function, graph: &mut Graph) {
-        self.start(func, graph);
-        self.join_blocks(func, graph);
-        if self.changed {
-            graph.compute(func);
-        }
-    }
-
-    fn start(&mut self, func: &Function, graph: &Graph) {
-        self.changed = false;
+    /// Removes needless jumps and renews the graph, after a pass that has changed edges and made
+    /// the blocks from `first_new` on, but has cut none off.
+    pub fn rejoin(&mut self, func: &mut Function, graph: &mut Graph, first_new: usize) {
+        let (new, count) = ((first_new..func.block_count()).map(Block::new), func.block_count());
+        let blocks = graph.cfg.order().iter().copied().chain(new);
         self.incoming.clear();
-        self.incoming.extend(func.blocks().map(|block| graph.cfg.predecessors(block).len() as u32));
-        self.incoming[func.entry().index()] = 1;
-    }
-
-    fn overlap_loads(&mut self, func: &mut Function, graph: &Graph) {
-        let mut overlapper = std::mem::take(&mut self.overlapper);
-        overlapper.reset();
-        let guard = |func: &Function, block| {
-            self.triangle(func, block).filter(|&(arm, _)| only_loads(func, arm))
-        };
-        // The order has the blocks of a row together.
-        let mut end = 0;
-        for (position, &block) in (0..).zip(graph.cfg.order()) {
-            if position >= end && self.incoming[block.index()] > 0 && guard(func, block).is_some() {
-                end = graph.cfg.position(overlapper.run(func, block, guard));
+        self.incoming.resize(count, 0);
+        self.is_jumped_to.clear();
+        self.is_jumped_to.resize(count, false);
+        for edges in blocks.clone().map(|block| func.edges(block)) {
+            for edge in edges {
+                self.incoming[edge.target.index()] += 1;
+                self.is_jumped_to[edge.target.index()] = edges.len() == 1;
             }
         }
-        self.overlapper = overlapper;
+        // Starting at the head of each chain, no instruction moves twice.
+        for block in blocks {
+            if !self.is_jumped_to[block.index()] || self.incoming[block.index()] > 1 {
+                while self.absorb_successor(func, block) {}
+            }
+        }
+        graph.compute(func);
     }
 
     fn join_blocks(&mut self, func: &mut Function, graph: &Graph) {
@@ -179,6 +178,7 @@ impl FlowSimplifier {
         func.remove(terminator(func, block));
         let params: Values = func.params(edge.target).into();
         func.retain_params(edge.target, |_| false);
+        self.untidy |= !params.is_empty();
         for (index, param) in params.into_iter().enumerate() {
             make_copy(func, param, func.arguments(&edge)[index]);
             func.append(block, param);
@@ -274,20 +274,10 @@ impl FlowSimplifier {
         Some(())
     }
 
-    /// The arm and the join of a block whose branch runs one block or skips it.
-    fn triangle(&self, func: &Function, block: Block) -> Option<(Block, Block)> {
-        let &[arm, join] = func.edges(block) else { return None };
-        let (arm, join) = (arm.target, join.target);
-        let &[onward] = func.edges(arm) else { return None };
-        let counts = (self.incoming[arm.index()], self.incoming[join.index()]);
-        (onward.target == join && counts == (1, 2) && func.params(arm).is_empty())
-            .then_some((arm, join))
-    }
-
     /// Makes one of two triangles in a row that test the same condition, as masked loads do.
     fn merge_next_branch(&mut self, func: &mut Function, block: Block) -> Option<()> {
-        let (arm, middle) = self.triangle(func, block)?;
-        let (next_arm, join) = self.triangle(func, middle)?;
+        let (arm, middle) = triangle(func, &self.incoming, block)?;
+        let (next_arm, join) = triangle(func, &self.incoming, middle)?;
         let (first, second) = (branch_condition(func, block)?, branch_condition(func, middle)?);
         if original(func, first) != original(func, second)
             || func.params(middle).len() > 2 * SHORT_BLOCK

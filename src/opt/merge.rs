@@ -4,17 +4,22 @@
 //! object are divided into epochs: an epoch holds either only loads, or accesses through only one
 //! address, whose offsets tell exactly which of them overlap.
 
+use smallvec::SmallVec;
+
+use super::loops::induction::argument;
 use super::alias::{Place, may_write};
-use super::edit::{Values, extract, insert, join, rewrite, split};
+use super::edit::{Values, extract, insert, join, push_argument, retain_params, rewrite, split, terminator};
 use super::facts::Facts;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, AddressSpace, Function, Immediate, Opcode, Traits, Type, Value};
+use crate::ir::{Access, AddressSpace, Edge, Function, Immediate, Opcode, Traits, Type, Value};
 use crate::target::{Generation, Target};
 
 /// The widest vector access.
 const VECTOR_BYTES: i64 = 16;
 /// The widest scalar load.
 const SCALAR_BYTES: i64 = 64;
+/// A block with more parameters is not searched.
+const MOST_PARAMS: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 struct Member {
@@ -44,8 +49,15 @@ pub(super) struct Merger {
     last_epoch: u32,
 }
 
+/// A load that has become part of a wider one.
+#[derive(Clone, Copy, Debug)]
+struct Part {
+    inst: Value,
+    first_lane: u32,
+}
+
 impl Merger {
-    /// Returns whether it merged stores, which may leave dead code.
+    /// Returns whether it may have left dead code.
     pub fn run(&mut self, func: &mut Function, cfg: &Cfg, facts: &Facts, target: &Target) -> bool {
         let mut merged = false;
         self.last_epoch = 0;
@@ -58,8 +70,8 @@ impl Merger {
             {
                 self.classify(func, facts, inst);
             }
-            self.members.sort_unstable_by_key(|member| {
-                (member.epoch, member.place.address, member.place.offset)
+            self.members.sort_unstable_by_key(|Member { epoch, place, .. }| {
+                (u64::from(*epoch) << 32 | u64::from(place.address.as_u32()), place.offset)
             });
             let same =
                 |x: &Member, y: &Member| (x.epoch, x.place.address) == (y.epoch, y.place.address);
@@ -74,8 +86,7 @@ impl Merger {
                 while rest.len() > 1 {
                     let count = longest_run(func, facts, target, rest);
                     if count > 1 {
-                        merge(func, &rest[..count]);
-                        merged |= rest[0].is_store;
+                        merged |= merge(func, cfg, &rest[..count]);
                     }
                     rest = &rest[count..];
                 }
@@ -189,7 +200,8 @@ fn longest_run(func: &Function, facts: &Facts, target: &Target, members: &[Membe
     count
 }
 
-fn merge(func: &mut Function, run: &[Member]) {
+/// Returns whether it may have left dead code.
+fn merge(func: &mut Function, cfg: &Cfg, run: &[Member]) -> bool {
     let first = run[0];
     let mut lane = data_type(func, &first).lane();
     if run.iter().any(|member| data_type(func, member).lane() != lane) {
@@ -210,7 +222,7 @@ fn merge(func: &mut Function, run: &[Member]) {
         func.set_operands(last, &[value, first.place.address]);
         func[last].bits = bits;
         run.iter().filter(|member| member.inst != last).for_each(|member| func.remove(member.inst));
-        return;
+        return true;
     }
     let earliest =
         run.iter().min_by_key(|member| member.position).map_or(first.inst, |member| member.inst);
@@ -223,20 +235,61 @@ fn merge(func: &mut Function, run: &[Member]) {
         &[first.place.address],
     );
     func[wide].bits = bits;
-    for member in run {
-        let start = (member.place.offset - first.place.offset) as u32 / lane.bytes();
-        if func[member.inst].ty == lane {
-            let index = func.make_constant(Type::I32, start.into());
-            rewrite(func, member.inst, Opcode::ExtractLane, &[wide, index]);
-            continue;
-        }
-        let indices = start..start + member.place.bytes / lane.bytes();
-        let lanes: Values = indices.map(|index| extract(func, member.inst, wide, index)).collect();
-        if func[member.inst].ty.lane() == lane {
-            rewrite(func, member.inst, Opcode::Vector, &lanes);
-        } else {
-            let value = join(func, member.inst, &lanes);
-            rewrite(func, member.inst, Opcode::Bitcast, &[value]);
-        }
+    let parts = run.iter().map(|member| Part {
+        inst: member.inst,
+        first_lane: (member.place.offset - first.place.offset) as u32 / lane.bytes(),
+    });
+    parts.clone().for_each(|part| make_part(func, part.inst, wide, part));
+    pass_whole(func, cfg, wide, parts).is_some()
+}
+
+/// Turns an instruction into its lanes of `wide`, by new instructions before `next`.
+fn make_part(func: &mut Function, next: Value, wide: Value, Part { inst, first_lane }: Part) {
+    let (ty, lane) = (func[inst].ty, func[wide].ty.lane());
+    if ty == lane {
+        let index = func.make_constant(Type::I32, first_lane.into());
+        return rewrite(func, inst, Opcode::ExtractLane, &[wide, index]);
     }
+    let indices = first_lane..first_lane + ty.bytes() / lane.bytes();
+    let lanes: Values = indices.map(|index| extract(func, next, wide, index)).collect();
+    if ty.lane() == lane {
+        rewrite(func, inst, Opcode::Vector, &lanes);
+    } else {
+        let value = join(func, next, &lanes);
+        rewrite(func, inst, Opcode::Bitcast, &[value]);
+    }
+}
+
+/// Where the parts of a guarded load are arguments, passes it on whole. To copy the parts, the wave
+/// would have to wait for the load.
+fn pass_whole(
+    func: &mut Function,
+    cfg: &Cfg,
+    wide: Value,
+    parts: impl Iterator<Item = Part>,
+) -> Option<()> {
+    let (arm, ty) = (func.block_of(wide)?, func[wide].ty);
+    let &[Edge { target, .. }] = func.edges(arm) else { return None };
+    let &[skipping, loading] = cfg.predecessors(target) else { return None };
+    let is_guarded = loading.block == arm && cfg.immediate_dominator(arm) == Some(skipping.block);
+    (is_guarded && skipping.block != target && func.params(target).len() <= MOST_PARAMS).then_some(())?;
+    let param_of = |inst| func.params(target).iter().find(|&&x| argument(func, loading, x) == inst);
+    let params: SmallVec<[Part; 8]> = parts
+        .map(|part| Some(Part { inst: *param_of(part.inst)?, ..part }))
+        .collect::<Option<_>>()?;
+    let (branch, mut lanes) = (terminator(func, skipping.block), Values::new());
+    for part in &params {
+        lanes.extend(split(func, branch, argument(func, skipping, part.inst), ty.lane()));
+    }
+    let otherwise = join(func, branch, &lanes);
+    retain_params(func, cfg, target, |param| params.iter().all(|part| part.inst != param));
+    let whole = func.append_param(target, ty);
+    push_argument(func, skipping.block, skipping.edge as usize, otherwise);
+    push_argument(func, arm, 0, wide);
+    let next = func.first_inst(target)?;
+    for part in params {
+        make_part(func, next, whole, part);
+        func.insert_before(next, part.inst);
+    }
+    Some(())
 }

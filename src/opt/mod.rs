@@ -46,6 +46,11 @@ impl Graph {
     }
 }
 
+/// The registers that loads in flight may fill: two thirds of those that cost no waves, or 40.
+fn load_dwords(target: &Target) -> u32 {
+    (target.vgprs_for_waves(target.max_waves()) * 2 / 3).max(40)
+}
+
 /// The passes, with memory that is kept from one function to the next.
 #[derive(Default)]
 pub struct Optimizer {
@@ -86,13 +91,13 @@ impl Optimizer {
             self.graph.compute(func);
             self.lift_memory(func, false);
         }
-        self.flow.run(func, &mut self.graph, &self.facts, Stage::Early);
+        self.flow.run(func, &mut self.graph, &self.facts, None);
         self.unroller.start(func);
         let mut first_copy = func.value_count();
         if !self.graph.loops.is_empty() {
-            self.sweeper.run(func, &self.graph.cfg);
+            let first_new = func.block_count();
             if self.rotator.run(func, &self.graph) {
-                self.rejoin(func);
+                self.flow.rejoin(func, &mut self.graph, first_new);
                 self.sweeper.run(func, &self.graph.cfg);
             }
             first_copy = func.value_count();
@@ -113,28 +118,27 @@ impl Optimizer {
             self.simplify(func, around, Stage::Final)?;
         }
         self.combine(func, target);
-        self.legalizer.after(func);
+        let blocks = func.block_count();
+        Legalizer::after(func, &mut self.graph.cfg, &mut self.graph.loops);
         if !self.graph.loops.is_empty() {
-            self.graph.compute(func);
+            if func.block_count() > blocks {
+                self.graph.compute(func);
+            }
             self.hoister.run(func, &self.graph, &self.facts, &self.sweeper);
         }
         Ok(())
     }
 
-    /// Renews the graph after a pass that leaves needless jumps.
-    fn rejoin(&mut self, func: &mut Function) {
-        self.graph.compute(func);
-        self.flow.join(func, &mut self.graph);
-    }
-
     /// Unrolls nests from the inside out. Returns whether there were any.
     fn unroll(&mut self, func: &mut Function) -> bool {
-        let mut levels = 0;
-        while levels < MOST_UNROLLED_LEVELS && self.unroller.run(func, &self.graph) {
-            self.rejoin(func);
-            levels += 1;
+        for level in 0..MOST_UNROLLED_LEVELS {
+            let first_new = func.block_count();
+            if !self.unroller.run(func, &self.graph) {
+                return level > 0;
+            }
+            self.flow.rejoin(func, &mut self.graph, first_new);
         }
-        levels > 0
+        true
     }
 
     /// Gives accesses and arithmetic their best widths.
@@ -175,7 +179,8 @@ impl Optimizer {
             self.graph.compute(func);
         }
         self.sweeper.run(func, &self.graph.cfg);
-        if self.flow.run(func, &mut self.graph, &self.facts, stage) {
+        let load_dwords = (stage == Stage::Final).then(|| load_dwords(around.target));
+        if self.flow.run(func, &mut self.graph, &self.facts, load_dwords) {
             self.sweeper.run(func, &self.graph.cfg);
         }
         Ok(())

@@ -2,29 +2,45 @@
 //!
 //! In a row of branches that each skip a load, arithmetic on one result would make the wave wait
 //! before it starts the next load, and the scheduler moves nothing past a branch. So such
-//! arithmetic moves down to the end of the row.
+//! arithmetic moves down to the end of the row. Loads with the same condition then share a branch.
 
 use cranelift_entity::EntityRef;
 
 use super::alias::may_write;
-use super::edit::terminator;
+use super::edit::{
+    Values, branch_condition, hoist_body, make_jump, original, push_argument, terminator,
+};
+use super::flow::triangle;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Opcode, Traits, Value};
-
-/// The most registers that the loads of one row may fill.
-const MOST_DWORDS: u32 = 40;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct State {
     /// The row of loads that it waits for, from 1.
     row: u32,
+    /// The number of the first guard that comes after it, if it is between guards.
+    guard: u32,
     is_postponed: bool,
+}
+
+/// A branch at the end of `block` that skips the loads in `arm`.
+#[derive(Clone, Copy, Debug)]
+struct Guard {
+    number: u32,
+    condition: Value,
+    block: Block,
+    arm: Block,
+    join: Block,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Overlapper {
     states: Vec<State>,
     row: u32,
+    /// The registers that the row's loads fill.
     dwords: u32,
+    guards: Vec<Guard>,
+    guard_count: u32,
     /// In order, and in no block.
     postponed: Vec<Value>,
 }
@@ -34,45 +50,90 @@ fn is_load(func: &Function, inst: Value) -> bool {
 }
 
 /// Whether the block loads something, and has no effect.
-pub(super) fn only_loads(func: &Function, arm: Block) -> bool {
+fn only_loads(func: &Function, arm: Block) -> bool {
     let mut body = func.insts(arm).filter(|&inst| !func[inst].opcode.is_pure());
     body.next().is_some_and(|first| is_load(func, first))
         && body.all(|inst| is_load(func, inst) || func[inst].opcode == Opcode::Jump)
 }
 
 impl Overlapper {
-    pub fn reset(&mut self) {
-        self.states.clear();
-        self.row = 0;
-    }
-
-    /// Takes the row that starts at `block`. `guard` gives the arm and the join of a guarded load.
-    /// Returns the block where the row ends.
+    /// A row's loads may fill about `most_dwords` registers. Keeps `incoming`, the number of edges
+    /// into each block, up to date. Returns whether it removed blocks.
     pub fn run(
         &mut self,
         func: &mut Function,
-        mut block: Block,
-        mut guard: impl FnMut(&Function, Block) -> Option<(Block, Block)>,
-    ) -> Block {
-        self.states.resize(func.value_count(), State::default());
-        self.flush(func, terminator(func, block));
-        while let Some((arm, join)) = guard(func, block) {
-            self.postpone(func, block);
-            let needs_postponed = |values: &[Value]| self.any(values, |state| state.is_postponed);
-            let edges = func.edges(block).iter().chain(func.edges(arm));
-            if self.dwords > MOST_DWORDS
-                || edges.into_iter().any(|edge| needs_postponed(func.arguments(edge)))
-                || func.insts(arm).any(|inst| needs_postponed(func.operands(inst)))
+        cfg: &Cfg,
+        incoming: &mut [u32],
+        most_dwords: u32,
+    ) -> bool {
+        self.states.clear();
+        (self.row, self.guard_count) = (0, 0);
+        let (mut end, mut merged) = (0, false);
+        // The order has the blocks of a row together.
+        for (position, &first) in (0..).zip(cfg.order()) {
+            let mut block = first;
+            while position >= end
+                && let Some(guard) = self.guard_at(func, incoming, block)
             {
-                self.flush(func, terminator(func, block));
+                if block == first {
+                    self.states.resize(func.value_count(), State::default());
+                    self.flush(func, terminator(func, block));
+                }
+                self.postpone(func, block);
+                if self.dwords > most_dwords || self.needs(func, guard, |state| state.is_postponed) {
+                    self.flush(func, terminator(func, block));
+                }
+                for &param in func.params(guard.join) {
+                    self.note_load(func, param);
+                    self.states[param.index()].guard = guard.number + 1;
+                }
+                merged |= self.add_guard(func, incoming, guard);
+                block = guard.join;
             }
-            for &param in func.params(join) {
-                self.note_load(func, param);
+            if block != first {
+                self.flush(func, func.first_inst(block).unwrap_or_else(|| terminator(func, block)));
+                end = cfg.position(block);
             }
-            block = join;
         }
-        self.flush(func, func.first_inst(block).unwrap_or_else(|| terminator(func, block)));
-        block
+        merged
+    }
+
+    fn guard_at(&mut self, func: &mut Function, incoming: &[u32], block: Block) -> Option<Guard> {
+        let (arm, join) = triangle(func, incoming, block).filter(|x| only_loads(func, x.0))?;
+        let condition = original(func, branch_condition(func, block)?);
+        self.guard_count += 1;
+        Some(Guard { number: self.guard_count, condition, block, arm, join })
+    }
+
+    /// Whether the guarded code or its edges use such a value.
+    fn needs(&self, func: &Function, guard: Guard, test: impl Fn(State) -> bool) -> bool {
+        let edges = [func.edges(guard.block)[1], func.edges(guard.arm)[0]];
+        edges.iter().any(|edge| self.any(func.arguments(edge), &test))
+            || func.insts(guard.arm).any(|inst| self.any(func.operands(inst), &test))
+    }
+
+    /// Returns whether the loads could go behind an earlier guard with the same condition.
+    fn add_guard(&mut self, func: &mut Function, incoming: &mut [u32], guard: Guard) -> bool {
+        let same = self.guards.iter().rfind(|earlier| earlier.condition == guard.condition);
+        let Some(&earlier) = same.filter(|x| !self.needs(func, guard, |state| state.guard > x.number))
+        else {
+            self.guards.push(guard);
+            return false;
+        };
+        hoist_body(func, guard.arm, terminator(func, earlier.arm));
+        let params: Values = func.params(guard.join).into();
+        func.retain_params(guard.join, |_| false);
+        let (skipping, loading) = (func.edges(guard.block)[1], func.edges(guard.arm)[0]);
+        for (index, param) in params.into_iter().enumerate() {
+            func.attach_param(earlier.join, param);
+            push_argument(func, earlier.block, 1, func.arguments(&skipping)[index]);
+            push_argument(func, earlier.arm, 0, func.arguments(&loading)[index]);
+        }
+        let onward = func.make_edge(guard.join, &[]);
+        make_jump(func, guard.block, onward);
+        func.set_edges(guard.arm, &[]);
+        (incoming[guard.arm.index()], incoming[guard.join.index()]) = (0, 1);
+        true
     }
 
     fn any(&self, values: &[Value], test: impl Fn(State) -> bool) -> bool {
@@ -89,9 +150,11 @@ impl Overlapper {
         while let Some(inst) = next {
             next = func.next_inst(inst);
             let waits = self.any(func.operands(inst), |state| state.row == self.row);
+            let guard = self.guard_count;
+            self.states[inst.index()].guard = guard;
             if func[inst].opcode.is_pure() {
                 if waits {
-                    self.states[inst.index()] = State { row: self.row, is_postponed: true };
+                    self.states[inst.index()] = State { row: self.row, guard, is_postponed: true };
                     self.postponed.push(inst);
                     func.remove(inst);
                 }
@@ -111,6 +174,7 @@ impl Overlapper {
             self.states[inst.index()].is_postponed = false;
             func.insert_before(next, inst);
         }
+        self.guards.clear();
         (self.row, self.dwords) = (self.row + 1, 0);
     }
 }

@@ -2,10 +2,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::edit::{copied, insert, make_copy, set_argument, terminator};
+use super::edit::{insert, make_copy, rewrite, set_argument, terminator};
 use super::loops::induction::argument;
 use crate::ir::cfg::Cfg;
-use crate::ir::{AddressSpace, Block, Function, FunctionKind, Opcode, Type, Value};
+use crate::ir::{AddressSpace, Block, Function, FunctionKind, IntCC, Opcode, Type, Value};
 
 /// After this many rounds, the block parameters that are still changing stay generic.
 const MOST_ROUNDS: u32 = 8;
@@ -44,6 +44,16 @@ impl SpaceInference {
             self.guesses[param.index()] =
                 Some(if in_kernel { AddressSpace::Global } else { AddressSpace::Generic });
         }
+        let is_generic = |&param: &Value| func[param].ty == Type::PTR_GENERIC;
+        if cfg.order()[1..].iter().any(|&block| func.params(block).iter().any(is_generic)) {
+            self.settle_params(func, cfg);
+        }
+        for &block in cfg.order() {
+            self.rewrite_block(func, block, atomics);
+        }
+    }
+
+    fn settle_params(&mut self, func: &Function, cfg: &Cfg) {
         for round in 0.. {
             for &block in cfg.order() {
                 self.guess_params(func, cfg, block, round == MOST_ROUNDS);
@@ -54,9 +64,6 @@ impl SpaceInference {
             if !cfg.order().iter().any(|&block| self.guess_params(func, cfg, block, false)) {
                 break;
             }
-        }
-        for &block in cfg.order() {
-            self.rewrite_block(func, block, atomics);
         }
     }
 
@@ -89,7 +96,10 @@ impl SpaceInference {
             (Opcode::SpaceCast, &[x]) if func[x].ty != Type::PTR_GENERIC => func[x].ty.space(),
             (Opcode::PtrAdd | Opcode::Freeze, &[x, ..]) => self.guess(func, x),
             (Opcode::Select, &[_, x, y]) => meet(self.guess(func, x), self.guess(func, y)),
-            _ => copied(func, inst).map_or(Some(AddressSpace::Generic), |x| self.guess(func, x)),
+            (Opcode::Bitcast, &[x]) if func[x].ty == Type::PTR_GENERIC || self.narrowed(x).is_some() => {
+                self.guess(func, x)
+            }
+            _ => Some(AddressSpace::Generic),
         }
     }
 
@@ -113,7 +123,7 @@ impl SpaceInference {
         }
     }
 
-    fn rewrite_block(&self, func: &mut Function, block: Block, atomics: bool) {
+    fn rewrite_block(&mut self, func: &mut Function, block: Block, atomics: bool) {
         for index in 0..func.params(block).len() {
             let param = func.params(block)[index];
             func[param].ty = self.narrowed(param).unwrap_or(func[param].ty);
@@ -121,7 +131,13 @@ impl SpaceInference {
         let mut next = func.first_inst(block);
         while let Some(inst) = next {
             next = func.next_inst(inst);
-            self.rewrite_inst(func, inst, atomics);
+            let is_generic = func[inst].ty == Type::PTR_GENERIC;
+            if is_generic && self.guesses.get(inst.index()) == Some(&None) {
+                self.guesses[inst.index()] = self.guess_result(func, inst);
+            }
+            if is_generic || func.operands(inst).iter().any(|&x| self.narrowed(x).is_some()) {
+                self.rewrite_inst(func, inst, atomics);
+            }
         }
         for edge in 0..func.edges(block).len() {
             let data = func.edges(block)[edge];
@@ -165,9 +181,15 @@ impl SpaceInference {
                 func.set_operands(inst, &[base, offset]);
             }
             (IsInSpace, &[x]) if func[x].ty != Type::PTR_GENERIC => {
-                let same = func[x].ty.space() == Some(func[inst].immediate());
-                let answer = func.make_constant(Type::I1, same.into());
-                make_copy(func, inst, answer);
+                if func[x].ty.space() == Some(func[inst].immediate()) {
+                    // A null pointer is in no space.
+                    let null = func.make_constant(func[x].ty, u64::MAX);
+                    rewrite(func, inst, Icmp, &[x, null]);
+                    func[inst].bits = IntCC::Ne as u64;
+                } else {
+                    let answer = func.make_constant(Type::I1, 0);
+                    make_copy(func, inst, answer);
+                }
             }
             _ => {}
         }

@@ -31,7 +31,7 @@ impl Cloner {
     #[inline]
     pub fn set(&mut self, value: Value, copy: Value) {
         if value.index() >= self.copies.len() {
-            self.copies.resize(value.index() + 1, None.into());
+            self.copies.resize(2 * value.index() + 1, None.into());
         }
         if std::mem::replace(&mut self.copies[value.index()], copy.into()).is_none() {
             self.mapped.push(value);
@@ -55,19 +55,24 @@ impl Cloner {
     /// Appends a copy of an instruction to a block.
     #[inline]
     pub fn copy(&mut self, func: &mut Function, inst: Value, to: Block) {
-        let (data, operands) = (func[inst], self.get_all(func.operands(inst)));
-        let copy = func.make(data.opcode, data.ty, data.bits, &operands);
-        (func[copy].flags, func[copy].location) = (data.flags, data.location);
+        let copy = func.duplicate(inst);
+        func.operands_mut(copy).iter_mut().for_each(|operand| *operand = self.get(*operand));
         func.append(to, copy);
         self.set(inst, copy);
     }
 
-    /// Appends copies of all of a block's instructions but the terminator to another.
-    pub fn copy_body(&mut self, func: &mut Function, from: Block, to: Block) {
+    /// Appends copies of the wanted instructions of a block, but not its terminator, to another.
+    pub fn copy_body(
+        &mut self,
+        func: &mut Function,
+        from: Block,
+        to: Block,
+        is_wanted: impl Fn(Value) -> bool,
+    ) {
         let mut next = func.first_inst(from);
         while let Some(inst) = next {
             next = func.next_inst(inst);
-            if next.is_some() {
+            if next.is_some() && is_wanted(inst) {
                 self.copy(func, inst, to);
             }
         }

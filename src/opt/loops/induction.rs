@@ -113,6 +113,12 @@ impl SimpleLoop {
         tested.or(Some(Count { bounds: Bounds::with_zeros(ty, zeros), trips: None }))
     }
 
+    /// [`Self::count`], for a counter that starts at a constant.
+    pub fn count_by_constants(&self, func: &Function, loops: &Loops, param: Value) -> Option<Count> {
+        let constant = |value: Value| Some(Bounds::exactly(func[value].ty, func.constant(value)?));
+        self.count(func, loops, param, constant)
+    }
+
     /// The block stays in the loop only if `condition(param + offset, limit)` holds.
     fn test(
         &self,

@@ -1,5 +1,6 @@
 //! Passes over loops.
 
+mod body;
 mod cloner;
 pub mod hoist;
 pub mod induction;

@@ -13,7 +13,7 @@ use crate::ir::{Function, Opcode, Value};
 use crate::opt::Graph;
 use crate::opt::cost::cost;
 use crate::opt::edit::{
-    Values, append_jump, branch_condition, make_copy, make_jump, map_arguments, map_operands,
+    Values, append_jump, branch_condition, copied, make_copy, make_jump, map_arguments, map_operands,
     split_edge, terminator,
 };
 use crate::opt::facts::{Bounds, is_tracked};
@@ -48,6 +48,7 @@ fn is_surely_entered(func: &Function, shape: SimpleLoop, exit: usize) -> Option<
         if func[value].opcode == Opcode::Param && func.block_of(value) == Some(shape.header) {
             value = argument(func, shape.entry, value);
         }
+        value = copied(func, value).unwrap_or(value);
         let ty = Some(func[value].ty).filter(|&ty| is_tracked(ty))?;
         Some((Bounds::exactly(ty, func.constant(value)?), ty))
     };
@@ -123,7 +124,7 @@ impl Rotator {
             let arguments: Values = func.arguments(&onward).into();
             func.remove(terminator(func, block));
             self.cloner.bind(func, header, &arguments);
-            self.cloner.copy_body(func, header, block);
+            self.cloner.copy_body(func, header, block, |_| true);
             self.cloner.copy(func, terminator(func, header), block);
             if block == shape.entry.block {
                 let preheader = func.make_block();
@@ -136,7 +137,7 @@ impl Rotator {
         }
 
         self.cloner.copy_params(func, header, after);
-        self.cloner.copy_body(func, header, after);
+        self.cloner.copy_body(func, header, after, |_| true);
         let values: Values =
             func.params(header).iter().copied().chain(func.insts(header)).collect();
         for value in values {

@@ -5,14 +5,13 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
+use super::body::{Body, Size};
 use super::cloner::Cloner;
-use super::induction::{SimpleLoop, argument, distance};
-use crate::ir::loops::Loop;
-use crate::ir::{Block, Edge, Function, Opcode, Type, Value};
+use super::induction::SimpleLoop;
+use crate::ir::cfg::Predecessor;
+use crate::ir::{Block, Edge, Function, Value};
 use crate::opt::Graph;
-use crate::opt::cost::cost;
-use crate::opt::edit::{Values, append_jump, make_jump, terminator};
-use crate::opt::facts::Bounds;
+use crate::opt::edit::{Values, append_jump, make_jump, split_edge, terminator};
 
 /// The most work in a loop that is unrolled whole.
 const WHOLE: u64 = 300;
@@ -26,31 +25,6 @@ const MOST_WHOLE: u64 = 2500;
 const PARTIAL: u64 = 150;
 const MOST_PARTIAL_COPIES: u64 = 32;
 
-/// How a value changes from trip to trip. Each kind includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Change {
-    Constant,
-    #[default]
-    Invariant,
-    /// A counter times a constant, plus something invariant.
-    Linear,
-    /// Any function of counters.
-    Counted,
-    Any,
-}
-
-/// What one trip of a loop takes.
-#[derive(Clone, Copy, Debug, Default)]
-struct Size {
-    instructions: u64,
-    /// Without what is invariant, or linear and so mostly ends up in offsets.
-    work: u64,
-    /// The part of the work that folds away once the counters are constants.
-    folding: u64,
-    counted_branches: u64,
-    indexes_slot: bool,
-}
-
 /// How to unroll a loop.
 #[derive(Clone, Copy, Debug)]
 struct Plan {
@@ -60,12 +34,19 @@ struct Plan {
     factor: Option<u64>,
 }
 
+/// A block that has no terminator yet, and the values for the next trip's parameters.
+struct Open {
+    block: Block,
+    carried: Values,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Unroller {
     cloner: Cloner,
     blocks: Vec<Block>,
-    /// For each value of a loop, how it changes and whether it depends on constants alone.
-    changes: Vec<(Change, bool)>,
+    body: Body,
+    /// The address of each stream in the first of a row of copies.
+    addresses: Vec<Value>,
     /// The headers of the loops that have been decided on.
     settled: SecondaryMap<Block, bool>,
     /// How many more instructions the function may gain.
@@ -75,9 +56,8 @@ pub(crate) struct Unroller {
 /// How often the loop runs, if it can be unrolled.
 fn count_trips(func: &Function, graph: &Graph, shape: SimpleLoop) -> Option<u64> {
     shape.only_exit(func, &graph.loops).filter(|exit| exit.block == shape.latch.block)?;
-    let bounds = |value: Value| Some(Bounds::exactly(func[value].ty, func.constant(value)?));
     let mut params = func.params(shape.header).iter();
-    params.find_map(|&param| shape.count(func, &graph.loops, param, bounds)?.trips)
+    params.find_map(|&param| shape.count_by_constants(func, &graph.loops, param)?.trips)
 }
 
 impl Unroller {
@@ -96,7 +76,7 @@ impl Unroller {
             }
             let Some(trips) = count_trips(func, graph, shape) else { continue };
             self.settled[shape.header] = true;
-            let size = self.measure(func, graph, shape);
+            let size = self.body.analyse(func, graph, shape, trips);
             if let Some(plan) = self.plan(trips, size) {
                 self.allowance -= (plan.peeled + plan.factor.unwrap_or(1) - 1) * size.instructions;
                 self.unroll(func, graph, shape, plan);
@@ -129,124 +109,101 @@ impl Unroller {
         Some(Plan { peeled: trips % factor, factor: Some(factor) })
     }
 
-    #[inline]
-    fn change(&self, func: &Function, graph: &Graph, id: Loop, value: Value) -> (Change, bool) {
-        match func.block_of(value) {
-            None => (Change::Constant, true),
-            Some(block) if graph.loops.contains(id, block) => self.changes[value.index()],
-            Some(_) => (Change::Invariant, false),
-        }
-    }
-
-    fn measure(&mut self, func: &Function, graph: &Graph, shape: SimpleLoop) -> Size {
-        use Opcode::*;
-        self.changes.resize(func.value_count(), Default::default());
-        let mut size = Size::default();
-        for &block in graph.loops.blocks(shape.id) {
-            for &param in func.params(block) {
-                let next = || argument(func, shape.latch, param);
-                let counts = block == shape.header && distance(func, param, next()).is_some();
-                let folds = counts && func.constant(argument(func, shape.entry, param)).is_some();
-                self.changes[param.index()] =
-                    (if counts { Change::Linear } else { Change::Any }, folds);
-            }
-            for inst in func.insts(block) {
-                let (opcode, operands) = (func[inst].opcode, func.operands(inst));
-                let inputs = operands.iter().map(|&x| self.change(func, graph, shape.id, x));
-                let first = (
-                    if operands.is_empty() { Change::Invariant } else { Change::Constant },
-                    !operands.is_empty(),
-                );
-                let (input, folds) = inputs.fold(first, |x, y| (x.0.max(y.0), x.1 && y.1));
-                let has_constant = || operands.iter().any(|&x| func.constant(x).is_some());
-                let change = match opcode {
-                    _ if !opcode.is_pure() => Change::Any,
-                    Iadd | Isub | Uextend | Sextend | PtrAdd | Bitcast => input,
-                    Imul | Ishl if has_constant() => input,
-                    _ if input == Change::Linear => Change::Counted,
-                    _ => input,
-                };
-                self.changes[inst.index()] = (change, folds && change < Change::Any);
-                size.instructions += 1;
-                size.indexes_slot |= func[inst].ty == Type::PTR_PRIVATE
-                    && matches!(change, Change::Linear | Change::Counted);
-                size.counted_branches += u64::from(
-                    opcode == Brif && input == Change::Counted && block != shape.latch.block,
-                );
-                if change > Change::Linear {
-                    let work = u64::from(cost(func, inst));
-                    size.work += work;
-                    size.folding +=
-                        if folds && (opcode.is_pure() || opcode == Brif) { work } else { 0 };
-                }
-            }
-        }
-        // The latch's test and branch are not copied.
-        let latch = size.folding.min(2);
-        Size { work: size.work - latch, folding: size.folding - latch, ..size }
-    }
-
     fn unroll(&mut self, func: &mut Function, graph: &Graph, shape: SimpleLoop, plan: Plan) {
-        let (header, latch) = (shape.header, shape.latch);
+        let SimpleLoop { header, entry, latch, .. } = shape;
         self.blocks.resize(func.block_count(), func.entry());
         self.cloner.clear();
-        let mut current = func.make_block();
-        let mut carried = self.cloner.copy_params(func, header, current);
-        func.edges_mut(shape.entry.block).0[shape.entry.edge as usize].target = current;
-        if plan.factor.is_some() && plan.peeled > 0 {
-            for _ in 0..plan.peeled {
-                (current, carried) = self.copy_trip(func, graph, shape, current, &carried);
-            }
-            let top = func.make_block();
-            append_jump(func, current, top, &carried);
-            (current, carried) = (top, self.cloner.copy_params(func, header, top));
-        } else {
-            self.lift_invariants(func, header, current);
+        let mut open = self.open_before(func, entry);
+        if plan.peeled > 0 {
+            self.lift_invariants(func, header, open.block, plan.factor.is_none());
+            open = self.copy_trips(func, graph, shape, open, plan.peeled);
         }
-        let top = current;
-        for _ in 0..plan.factor.map_or(plan.peeled, |factor| factor - 1) {
-            (current, carried) = self.copy_trip(func, graph, shape, current, &carried);
-        }
-        append_jump(func, current, header, &carried);
-        if plan.factor.is_some() {
-            func.edges_mut(latch.block).0[latch.edge as usize].target = top;
-            self.settled[top] = true;
-        } else {
-            make_jump(func, latch.block, func.edges(latch.block)[1 - latch.edge as usize]);
-        }
+        let Some(factor) = plan.factor else {
+            append_jump(func, open.block, header, &open.carried);
+            self.shorten_original(func, plan.peeled);
+            return make_jump(func, latch.block, func.edges(latch.block)[1 - latch.edge as usize]);
+        };
+        let top = func.make_block();
+        append_jump(func, open.block, top, &open.carried);
+        open = Open { block: top, carried: self.cloner.copy_params(func, header, top) };
+        self.lift_invariants(func, header, top, plan.peeled == 0);
+        open = self.copy_trips(func, graph, shape, open, factor - 1);
+        append_jump(func, open.block, header, &open.carried);
+        self.shorten_original(func, factor - 1);
+        func.edges_mut(latch.block).0[latch.edge as usize].target = top;
+        self.settled[top] = true;
     }
 
-    /// Moves what all copies of the header would compute alike to the block before them.
-    fn lift_invariants(&self, func: &mut Function, header: Block, to: Block) {
-        let mut next = func.first_inst(header);
+    /// Makes room on the way into the loop.
+    fn open_before(&mut self, func: &mut Function, entry: Predecessor) -> Open {
+        let block = match func.edges(entry.block).len() {
+            1 => entry.block,
+            _ => split_edge(func, entry.block, entry.edge as usize),
+        };
+        func.remove(terminator(func, block));
+        Open { block, carried: func.arguments(&func.edges(block)[0]).into() }
+    }
+
+    /// If `wanted`, moves what all copies of the header would compute alike to before them.
+    fn lift_invariants(&self, func: &mut Function, header: Block, to: Block, wanted: bool) {
+        let mut next = func.first_inst(header).filter(|_| wanted);
         while let Some(inst) = next {
             next = func.next_inst(inst);
-            if self.changes[inst.index()].0 <= Change::Invariant {
+            if self.body.is_invariant(inst) {
                 func.remove(inst);
                 func.append(to, inst);
             }
         }
     }
 
-    /// Appends one trip to an open block. Returns the open block where it ends, and what it carries.
+    fn copy_trips(
+        &mut self,
+        func: &mut Function,
+        graph: &Graph,
+        shape: SimpleLoop,
+        mut open: Open,
+        count: u64,
+    ) -> Open {
+        self.addresses.clear();
+        for trip in 0..count {
+            open = self.copy_trip(func, graph, shape, open, trip);
+            for (index, stream) in self.body.streams().iter().enumerate() {
+                let copy = self.cloner.get(stream.access);
+                match self.addresses.get(index) {
+                    Some(&first) => stream.redirect(func, copy, first, trip),
+                    None => self.addresses.push(self.cloner.get(stream.address)),
+                }
+            }
+        }
+        open
+    }
+
+    /// Gives the original, which is this many trips after the first copy, the first's addresses.
+    fn shorten_original(&self, func: &mut Function, trips: u64) {
+        for (stream, &first) in self.body.streams().iter().zip(&self.addresses).filter(|_| trips > 0) {
+            stream.redirect(func, stream.access, first, trips);
+        }
+    }
+
+    /// Appends one trip. After the first, it leaves out what only the streams' addresses need.
     fn copy_trip(
         &mut self,
         func: &mut Function,
         graph: &Graph,
         shape: SimpleLoop,
-        open: Block,
-        carried: &[Value],
-    ) -> (Block, Values) {
+        open: Open,
+        trip: u64,
+    ) -> Open {
         let blocks = graph.loops.blocks(shape.id);
-        self.cloner.bind(func, shape.header, carried);
-        self.blocks[shape.header.index()] = open;
+        self.cloner.bind(func, shape.header, &open.carried);
+        self.blocks[shape.header.index()] = open.block;
         for &block in &blocks[1..] {
             self.blocks[block.index()] = func.make_block();
             self.cloner.copy_params(func, block, self.blocks[block.index()]);
         }
         for &block in blocks {
             let copy = self.blocks[block.index()];
-            self.cloner.copy_body(func, block, copy);
+            self.cloner.copy_body(func, block, copy, |inst| self.body.is_needed(inst, trip == 0));
             if block != shape.latch.block {
                 self.cloner.copy(func, terminator(func, block), copy);
                 let mut edges: SmallVec<[Edge; 2]> = func.edges(block).into();
@@ -257,6 +214,7 @@ impl Unroller {
             }
         }
         let back = &func.edges(shape.latch.block)[shape.latch.edge as usize];
-        (self.blocks[shape.latch.block.index()], self.cloner.get_all(func.arguments(back)))
+        let block = self.blocks[shape.latch.block.index()];
+        Open { block, carried: self.cloner.get_all(func.arguments(back)) }
     }
 }

@@ -107,7 +107,7 @@ impl Pairer {
         let scene = Scene { func, cfg, facts };
         self.survey(scene, packs);
         self.pairs.clear();
-        self.tries = MOST_TRIES * self.candidates.len();
+        self.tries = MOST_TRIES * (self.candidates.len() + self.seeds.len());
         let mut next = 0;
         while let Some(&(lanes, saving)) = self.seeds.get(next) {
             self.grow(scene, lanes, saving);
@@ -166,9 +166,18 @@ impl Pairer {
             }
         }
         for &block in &cfg.order()[1..] {
-            let mut params = func.params(block).iter().copied().filter(|&x| packs(func[x].ty));
-            while let (Some(low), Some(high)) = (params.next(), params.next()) {
-                self.seeds.push(([low, high], 0));
+            let mut low = None;
+            for &param in func.params(block).iter().filter(|&&param| packs(func[param].ty)) {
+                // Packing the result of a guarded load would mean waiting for it there.
+                let is_loaded = |&from| func[argument(func, from, param)].opcode.is(Traits::READS);
+                if cfg.predecessors(block).iter().any(is_loaded) {
+                    continue;
+                }
+                self.nodes[param.index()].is_candidate = true;
+                match low.take() {
+                    Some(low) => self.seeds.push(([low, param], 0)),
+                    None => low = Some(param),
+                }
             }
         }
     }
@@ -193,15 +202,11 @@ impl Pairer {
         let (low, high) = (self.node(x), self.node(y));
         let alike = x != y && func[x].opcode == func[y].opcode && func[x].ty == func[y].ty;
         let placed_alike = match func[x].opcode {
-            Opcode::Param => {
-                func.block_of(x) == func.block_of(y) && func.block_of(x) != Some(func.entry())
-            }
-            _ => {
-                (low.is_candidate && high.is_candidate)
-                    && (low.stretch, low.depth) == (high.stretch, high.depth)
-            }
+            Opcode::Param => func.block_of(x) == func.block_of(y),
+            _ => (low.stretch, low.depth) == (high.stretch, high.depth),
         };
-        alike && placed_alike && low.mate.is_none() && high.mate.is_none()
+        let are_free = [low, high].iter().all(|node| node.is_candidate && node.mate.is_none());
+        alike && placed_alike && are_free
     }
 
     /// How well two values suit being lanes of one operand, looking this many levels further.
@@ -262,6 +267,7 @@ impl Pairer {
             self.work.extend(operand_lanes(func, pair));
             if let (Opcode::Param, Some(block)) = (opcode, func.block_of(lanes[0])) {
                 let edges = cfg.predecessors(block).iter();
+                self.tries = self.tries.saturating_sub(edges.len());
                 self.work.extend(edges.map(|&from| lanes.map(|x| argument(func, from, x))));
             } else if !self.node(lanes[0]).fuses {
                 gain += weight(lanes);

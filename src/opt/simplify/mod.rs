@@ -6,6 +6,7 @@
 
 mod address;
 mod blocks;
+mod classes;
 mod division;
 mod memory;
 mod numbering;
@@ -14,15 +15,17 @@ mod vectors;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use self::numbering::Key;
 use super::edit::Values;
 use super::facts::{Bounds, Fact, Facts, is_tracked, low_bits};
 use super::loops::induction::swapped;
 use super::{Graph, alias};
 use crate::ir::eval::{self, Mode, Operation};
 use crate::ir::{
-    AddressSpace, Axis, Block, Flags, Function, Global, GlobalData, IntCC, Opcode, Traits, Type,
+    AddressSpace, Axis, Block, Flags, Function, Global, GlobalData, InstData, IntCC, Opcode, Traits, Type,
     Value,
 };
 use crate::{Error, Result, Target};
@@ -41,6 +44,8 @@ pub(super) struct Scratch {
     branches: blocks::Branches,
     memory: memory::Memory,
     addresses: address::Recent,
+    /// The operand of each square root that has been expanded.
+    radicands: FxHashMap<Value, Value>,
 }
 
 /// What a walk does beyond simplifying.
@@ -95,6 +100,7 @@ pub(super) fn run(
     scratch.branches.reset(func.block_count());
     scratch.memory.reset();
     scratch.addresses.reset();
+    scratch.radicands.clear();
     let (block, cursor) = (func.entry(), Value::from_u32(0));
     let (level, rule_depth, arranging, error) = (0, 0, false, None);
     let mut walk = Simplifier {
@@ -238,7 +244,7 @@ impl Simplifier<'_> {
 
     /// The one constant or `undef` of its kind, which is `candidate` if there is none yet.
     fn intern(&mut self, opcode: Opcode, ty: Type, bits: u64, candidate: Option<Value>) -> Value {
-        let slot = self.scratch.numbering.find(self.func, opcode, ty, bits, &[]);
+        let slot = self.scratch.numbering.find(self.func, Key { opcode, ty, bits, operands: &[] });
         if let Some(found) = self.scratch.numbering.get(slot) {
             return found;
         }
@@ -247,7 +253,7 @@ impl Simplifier<'_> {
         let bounds =
             if opcode == Opcode::Undef { Bounds::any(ty) } else { Bounds::exactly(ty, bits) };
         let parts = if opcode == Opcode::Undef { 1 } else { Fact::CONSTANT_PART };
-        self.facts.set(value, ty, Fact { bounds, varies: false, level: 0, object: 0, parts });
+        self.facts.set(value, ty, Fact { bounds, varies: false, parts, ..Fact::UNKNOWN });
         value
     }
 
@@ -258,6 +264,9 @@ impl Simplifier<'_> {
             self.order_operands(inst);
             if let Some(folded) = self.fold(inst) {
                 return folded;
+            }
+            if self.func[inst].opcode == Opcode::Imul {
+                self.shift_for_product(inst);
             }
         }
         if self.rule_depth < DEEPEST_RULE {
@@ -304,7 +313,11 @@ impl Simplifier<'_> {
             self.facts.set(value, ty, fact);
             return Some(value);
         }
-        crate::legalize::expand(self, inst)
+        let value = crate::legalize::expand(self, inst)?;
+        if self.func[inst].opcode == Opcode::Sqrt {
+            self.scratch.radicands.insert(value, self.func.operands(inst)[0]);
+        }
+        Some(value)
     }
 
     /// Puts a constant on the right, and other operands that may be exchanged in a fixed order.
@@ -319,6 +332,20 @@ impl Simplifier<'_> {
             self.func.operands_mut(inst).swap(0, 1);
             self.func[inst].bits = swapped(self.func[inst].immediate::<IntCC>()) as u64;
         }
+    }
+
+    /// Makes a shift of a product with a power of two. Every array index has one, and doing it in
+    /// place spares a second visit.
+    #[inline]
+    fn shift_for_product(&mut self, inst: Value) -> Option<()> {
+        let InstData { ty, flags, .. } = self.func[inst];
+        let factor = self.func.constant(self.func.operands(inst)[1])?;
+        let log = (factor.is_power_of_two() && is_tracked(ty)).then(|| factor.ilog2())?;
+        // As a signed factor, the top bit is negative.
+        let flags = if log + 1 < ty.bits() { flags } else { flags.common(Flags::NUW) };
+        self.func.operands_mut(inst)[1] = self.constant(ty, log.into());
+        (self.func[inst].opcode, self.func[inst].flags) = (Opcode::Ishl, flags);
+        Some(())
     }
 
     #[inline]
@@ -345,7 +372,7 @@ impl Simplifier<'_> {
     fn number(&mut self, inst: Value) -> Value {
         let (data, numbering) = (self.func[inst], &self.scratch.numbering);
         let slot =
-            numbering.find(self.func, data.opcode, data.ty, data.bits, self.func.operands(inst));
+            numbering.find(self.func, Key::of(self.func, inst));
         if let Some(found) = numbering.get(slot).filter(|&found| self.is_available(found)) {
             self.func[found].flags = self.func[found].flags.common(data.flags);
             return found;

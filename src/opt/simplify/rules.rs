@@ -347,6 +347,37 @@ impl generated::Context for Rules<'_, '_> {
         (allowed && is_normal(number) && is_normal(to_f64(ty, bits))).then_some(bits as u64)
     }
 
+    fn radicand(&mut self, division: Value, root: Value) -> Option<Value> {
+        self.has_flag(division, Flags::RECIPROCAL.with(Flags::APPROXIMATE))?;
+        match self.func()[root].opcode {
+            Opcode::Sqrt => Some(self.func().operands(root)[0]),
+            _ => self.walk.scratch.radicands.get(&root).copied(),
+        }
+    }
+
+    fn is_never_denormal(&mut self, value: Value) -> bool {
+        use Opcode::*;
+        // What is left when a sum cancels, even with a fused product, is 0 or over 2^-50 of a term.
+        let is_sum = matches!(self.func()[value].opcode, Fadd | Fsub | Fma | Fmuladd);
+        let addend = self.func().operands(value).last().and_then(|&last| self.float_value(last));
+        self.func().attributes.flush_f32_denormals
+            || is_sum && addend.is_some_and(|addend| addend.abs() >= 2f64.powi(-70))
+    }
+
+    #[inline]
+    fn either_class(&mut self, x: Value, x_truth: bool, y: Value, y_truth: bool) -> Option<Value> {
+        self.walk.unite_class_tests([x, y], [x_truth, y_truth], false)
+    }
+
+    #[inline]
+    fn both_classes(&mut self, x: Value, y: Value) -> Option<Value> {
+        self.walk.unite_class_tests([x, y], [false; 2], true)
+    }
+
+    fn other_classes(&mut self, condition: Value) -> Option<Value> {
+        self.walk.negate_class_test(condition)
+    }
+
     #[inline]
     fn is_quiet(&mut self, value: Value) -> Option<()> {
         use Opcode::*;

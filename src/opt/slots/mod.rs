@@ -63,6 +63,7 @@ pub(super) struct Promoter {
     /// The instructions that have an entry in `pointers`.
     addresses: Vec<Value>,
     slots: PrimaryMap<StackSlot, SlotState>,
+    kept_slots: PrimaryMap<StackSlot, SlotData>,
     /// In dominator order.
     uses: Vec<Use>,
     pieces: Vec<Piece>,
@@ -364,12 +365,11 @@ impl Promoter {
 
     /// Renumbers the slots that stay, and turns pointers into the others into offsets or nothing.
     fn drop_slots(&mut self, func: &mut Function) {
-        let mut kept = 0;
+        self.kept_slots.clear();
         for (slot, state) in self.slots.iter_mut().filter(|(_, state)| state.stays) {
-            func.stack_slots[StackSlot::from_u32(kept)] = func.stack_slots[slot];
-            (state.number, kept) = (kept, kept + 1);
+            state.number = self.kept_slots.push(func.stack_slots[slot]).as_u32();
         }
-        func.stack_slots = func.stack_slots.values().take(kept as usize).copied().collect();
+        std::mem::swap(&mut func.stack_slots, &mut self.kept_slots);
         for &address in &self.addresses {
             let Some(slot) = self.pointers[address.index()].slot.expand() else { continue };
             let (state, opcode) = (self.slots[slot], func[address].opcode);
