@@ -91,8 +91,7 @@ impl Bounds {
     #[inline]
     pub fn unwrapped(ty: Type, zeros: u64, low: i128, high: i128) -> Option<Self> {
         let most = i128::from(ty.lane_mask() >> 1);
-        (low >= !most && high <= most)
-            .then(|| Self::new(ty, zeros, low as i64, high as i64))
+        (low >= !most && high <= most).then(|| Self::new(ty, zeros, low as i64, high as i64))
     }
 
     #[inline]

@@ -6,8 +6,8 @@ use cranelift_entity::EntityRef;
 use super::Graph;
 use super::cost::cost;
 use super::edit::{
-    Values, branch_condition, hoist_body, insert, make_copy, make_jump, move_tail, original, push_argument,
-    terminator,
+    Values, branch_condition, hoist_body, insert, make_copy, make_jump, move_tail, original,
+    push_argument, terminator,
 };
 use super::facts::Facts;
 use super::overlap::Overlapper;
@@ -98,7 +98,9 @@ impl FlowSimplifier {
         if converted {
             self.join_blocks(func, graph);
         }
-        if load_dwords.is_some_and(|most| self.overlapper.run(func, &graph.cfg, &mut self.incoming, most)) {
+        if load_dwords
+            .is_some_and(|most| self.overlapper.run(func, &graph.cfg, &mut self.incoming, most))
+        {
             self.join_blocks(func, graph);
         }
         for &block in order {

@@ -6,10 +6,12 @@
 
 use smallvec::SmallVec;
 
-use super::loops::induction::argument;
 use super::alias::{Place, may_write};
-use super::edit::{Values, extract, insert, join, push_argument, retain_params, rewrite, split, terminator};
+use super::edit::{
+    Values, extract, insert, join, push_argument, retain_params, rewrite, split, terminator,
+};
 use super::facts::Facts;
+use super::loops::induction::argument;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, AddressSpace, Edge, Function, Immediate, Opcode, Traits, Type, Value};
 use crate::target::{Generation, Target};
@@ -272,7 +274,8 @@ fn pass_whole(
     let &[Edge { target, .. }] = func.edges(arm) else { return None };
     let &[skipping, loading] = cfg.predecessors(target) else { return None };
     let is_guarded = loading.block == arm && cfg.immediate_dominator(arm) == Some(skipping.block);
-    (is_guarded && skipping.block != target && func.params(target).len() <= MOST_PARAMS).then_some(())?;
+    (is_guarded && skipping.block != target && func.params(target).len() <= MOST_PARAMS)
+        .then_some(())?;
     let param_of = |inst| func.params(target).iter().find(|&&x| argument(func, loading, x) == inst);
     let params: SmallVec<[Part; 8]> = parts
         .map(|part| Some(Part { inst: *param_of(part.inst)?, ..part }))

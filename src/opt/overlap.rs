@@ -80,7 +80,8 @@ impl Overlapper {
                     self.flush(func, terminator(func, block));
                 }
                 self.postpone(func, block);
-                if self.dwords > most_dwords || self.needs(func, guard, |state| state.is_postponed) {
+                if self.dwords > most_dwords || self.needs(func, guard, |state| state.is_postponed)
+                {
                     self.flush(func, terminator(func, block));
                 }
                 for &param in func.params(guard.join) {
@@ -115,7 +116,8 @@ impl Overlapper {
     /// Returns whether the loads could go behind an earlier guard with the same condition.
     fn add_guard(&mut self, func: &mut Function, incoming: &mut [u32], guard: Guard) -> bool {
         let same = self.guards.iter().rfind(|earlier| earlier.condition == guard.condition);
-        let Some(&earlier) = same.filter(|x| !self.needs(func, guard, |state| state.guard > x.number))
+        let Some(&earlier) =
+            same.filter(|x| !self.needs(func, guard, |state| state.guard > x.number))
         else {
             self.guards.push(guard);
             return false;

@@ -96,7 +96,9 @@ impl SpaceInference {
             (Opcode::SpaceCast, &[x]) if func[x].ty != Type::PTR_GENERIC => func[x].ty.space(),
             (Opcode::PtrAdd | Opcode::Freeze, &[x, ..]) => self.guess(func, x),
             (Opcode::Select, &[_, x, y]) => meet(self.guess(func, x), self.guess(func, y)),
-            (Opcode::Bitcast, &[x]) if func[x].ty == Type::PTR_GENERIC || self.narrowed(x).is_some() => {
+            (Opcode::Bitcast, &[x])
+                if func[x].ty == Type::PTR_GENERIC || self.narrowed(x).is_some() =>
+            {
                 self.guess(func, x)
             }
             _ => Some(AddressSpace::Generic),

@@ -46,7 +46,14 @@ impl Trend {
     };
 
     fn invariant(bounds: Bounds, folds: bool) -> Self {
-        Self { change: Change::Invariant, folds, step: Some(0), is_exact: true, bounds, ..Self::ANY }
+        Self {
+            change: Change::Invariant,
+            folds,
+            step: Some(0),
+            is_exact: true,
+            bounds,
+            ..Self::ANY
+        }
     }
 }
 
@@ -104,7 +111,13 @@ impl Body {
         self.trends[inst.index()].is_needed[usize::from(!in_first_copy)]
     }
 
-    pub fn analyse(&mut self, func: &Function, graph: &Graph, shape: SimpleLoop, trips: u64) -> Size {
+    pub fn analyse(
+        &mut self,
+        func: &Function,
+        graph: &Graph,
+        shape: SimpleLoop,
+        trips: u64,
+    ) -> Size {
         self.trends.resize(func.value_count(), Trend::ANY);
         self.insts.clear();
         self.streams.clear();
@@ -157,7 +170,8 @@ impl Body {
         for edge in edges.filter(|edge| graph.loops.contains(shape.id, edge.target)) {
             func.arguments(edge).iter().for_each(|x| self.trends[x.index()].is_needed = [true; 2]);
         }
-        let (last, mut streams) = (func.last_inst(shape.latch.block), self.streams.iter().rev().peekable());
+        let (last, mut streams) =
+            (func.last_inst(shape.latch.block), self.streams.iter().rev().peekable());
         for &inst in self.insts.iter().rev().filter(|&&inst| Some(inst) != last) {
             if !func[inst].opcode.is_pure() {
                 self.trends[inst.index()].is_needed = [true; 2];
@@ -179,7 +193,14 @@ fn counter_trend(func: &Function, graph: &Graph, shape: SimpleLoop, param: Value
     let count = shape.count_by_constants(func, &graph.loops, param);
     let bounded = count.filter(|count| count.trips.is_some());
     let (is_exact, bounds) = (bounded.is_some(), bounded.map_or(Bounds::any(ty), |x| x.bounds));
-    Some(Trend { change: Change::Linear, folds: count.is_some(), step, is_exact, bounds, ..Trend::ANY })
+    Some(Trend {
+        change: Change::Linear,
+        folds: count.is_some(),
+        step,
+        is_exact,
+        bounds,
+        ..Trend::ANY
+    })
 }
 
 #[inline]

@@ -114,7 +114,12 @@ impl SimpleLoop {
     }
 
     /// [`Self::count`], for a counter that starts at a constant.
-    pub fn count_by_constants(&self, func: &Function, loops: &Loops, param: Value) -> Option<Count> {
+    pub fn count_by_constants(
+        &self,
+        func: &Function,
+        loops: &Loops,
+        param: Value,
+    ) -> Option<Count> {
         let constant = |value: Value| Some(Bounds::exactly(func[value].ty, func.constant(value)?));
         self.count(func, loops, param, constant)
     }

@@ -13,8 +13,8 @@ use crate::ir::{Function, Opcode, Value};
 use crate::opt::Graph;
 use crate::opt::cost::cost;
 use crate::opt::edit::{
-    Values, append_jump, branch_condition, copied, make_copy, make_jump, map_arguments, map_operands,
-    split_edge, terminator,
+    Values, append_jump, branch_condition, copied, make_copy, make_jump, map_arguments,
+    map_operands, split_edge, terminator,
 };
 use crate::opt::facts::{Bounds, is_tracked};
 

@@ -180,7 +180,9 @@ impl Unroller {
 
     /// Gives the original, which is this many trips after the first copy, the first's addresses.
     fn shorten_original(&self, func: &mut Function, trips: u64) {
-        for (stream, &first) in self.body.streams().iter().zip(&self.addresses).filter(|_| trips > 0) {
+        for (stream, &first) in
+            self.body.streams().iter().zip(&self.addresses).filter(|_| trips > 0)
+        {
             stream.redirect(func, stream.access, first, trips);
         }
     }

@@ -25,8 +25,8 @@ use super::loops::induction::swapped;
 use super::{Graph, alias};
 use crate::ir::eval::{self, Mode, Operation};
 use crate::ir::{
-    AddressSpace, Axis, Block, Flags, Function, Global, GlobalData, InstData, IntCC, Opcode, Traits, Type,
-    Value,
+    AddressSpace, Axis, Block, Flags, Function, Global, GlobalData, InstData, IntCC, Opcode,
+    Traits, Type, Value,
 };
 use crate::{Error, Result, Target};
 
@@ -371,8 +371,7 @@ impl Simplifier<'_> {
     #[inline]
     fn number(&mut self, inst: Value) -> Value {
         let (data, numbering) = (self.func[inst], &self.scratch.numbering);
-        let slot =
-            numbering.find(self.func, Key::of(self.func, inst));
+        let slot = numbering.find(self.func, Key::of(self.func, inst));
         if let Some(found) = numbering.get(slot).filter(|&found| self.is_available(found)) {
             self.func[found].flags = self.func[found].flags.common(data.flags);
             return found;
