@@ -4,6 +4,7 @@ DEV=SIM+AMD::gfx942 python train_with_tinygrad.py
 """
 
 import json
+from typing import cast
 
 import numpy as np
 from tinygrad import Context, Tensor, TinyJit, nn
@@ -24,7 +25,7 @@ optimizer = nn.optim.SGD([filters, dense], lr=0.3)
 
 @TinyJit
 def step() -> Tensor:
-    features = images.conv2d(filters).relu().max_pool2d().flatten(1)
+    features = cast(Tensor, images.conv2d(filters).relu().max_pool2d()).flatten(1)
     loss = (features @ dense).sparse_categorical_crossentropy(labels)
     optimizer.zero_grad()
     loss.backward()
