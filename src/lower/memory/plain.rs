@@ -4,19 +4,30 @@ use super::super::Context;
 use super::super::values::Parts;
 use super::model::Role;
 use super::{Width, rules, sibling};
-use crate::ir::{Access, Value};
+use crate::ir::{Access, AddressSpace, Ordering, Value};
 use crate::isa::{Format, Op, Operand};
+use crate::target::Generation;
 
 impl Context<'_> {
+    /// Private memory interleaves the lanes dword by dword, and before gfx9 no instruction steps
+    /// over the others' dwords.
+    fn most_dwords(&self, format: Format, space: AddressSpace, access: Access) -> u32 {
+        let frame = self.code.frame;
+        let may_be_private = space == AddressSpace::Generic
+            && access.order == Ordering::Plain
+            && (frame.size != 0 || frame.base.is_some());
+        let is_split = format == Format::Mubuf
+            || may_be_private && self.target.generation() < Generation::Gfx9;
+        if is_split { 1 } else { 4 }
+    }
+
     /// The widest piece of an access that one instruction can move, and whether it must go as two
     /// halves, which need only their own alignment.
-    fn piece(format: Format, bytes: u32, align: u32, signed: bool) -> (Width, bool) {
+    fn piece(format: Format, most: u32, bytes: u32, align: u32, signed: bool) -> (Width, bool) {
         let limit = match format {
-            // Scratch memory behind a descriptor interleaves the lanes dword by dword.
-            Format::Mubuf => 1,
             Format::Ds if align < 4 => 1,
             Format::Ds if align < 8 || align < 16 && bytes < 16 => 2,
-            _ => 4,
+            _ => most,
         };
         let width = Width::within(bytes, limit, signed);
         (width, format == Format::Ds && width.bytes() > align.max(4))
@@ -32,12 +43,13 @@ impl Context<'_> {
         {
             return Some(loaded);
         }
+        let most = self.most_dwords(format, space, access);
         self.before_access(access, space, Role::Load);
         let (mut parts, mut done) = (Parts::new(), 0);
         while done < bytes {
             let align = 1 << u32::from(access.align).min(done.trailing_zeros());
             let (width, in_halves) =
-                Self::piece(format, bytes - done, align, self.loads_signed(inst));
+                Self::piece(format, most, bytes - done, align, self.loads_signed(inst));
             let address = address.plus(done);
             let load = if in_halves {
                 self.access_halves(address, width, &[])?
@@ -62,11 +74,12 @@ impl Context<'_> {
             return Some(());
         }
         let (location, high) = self.stored_bits(value);
+        let most = self.most_dwords(format, space, access);
         self.before_access(access, space, Role::Store);
         let mut done = 0;
         while done < bytes {
             let align = 1 << u32::from(access.align).min(done.trailing_zeros());
-            let (width, in_halves) = Self::piece(format, bytes - done, align, false);
+            let (width, in_halves) = Self::piece(format, most, bytes - done, align, false);
             let address = address.plus(done);
             let dwords = width.bytes().div_ceil(4);
             let store = if in_halves {

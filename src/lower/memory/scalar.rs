@@ -62,6 +62,12 @@ impl Context<'_> {
         Some(self.join(&parts))
     }
 
+    /// The dwords to load, if reading one more than is wanted is allowed and saves instructions.
+    fn widened(&self, dwords: u32, may_overrun: bool) -> u32 {
+        let gains = matches!(dwords, 7 | 15) || dwords == 3 && !Op::SLoadB96.exists_on(self.target);
+        dwords + u32::from(may_overrun && gains)
+    }
+
     /// Reads whole dwords at `base + index + offset`.
     pub(in crate::lower) fn scalar_read(
         &mut self,
@@ -87,7 +93,10 @@ impl Context<'_> {
         let (offset, alias) = (address.offset, alias_of(access, self.space_of(pointer)));
         let signed = self.loads_signed(inst);
         if bytes >= 4 {
-            return Some(self.scalar_read(base, index, offset, bytes / 4, alias));
+            // An aligned load cannot run onto another page.
+            let dwords = self.widened(bytes / 4, 1 << access.align >= bytes);
+            let loaded = self.scalar_read(base, index, offset, dwords, alias);
+            return Some(self.slice(loaded, 0, bytes / 4));
         } else if Op::SLoadU8.exists_on(self.target) {
             let load = self.scalar_piece([base, index], offset, Width::within(bytes, 1, signed))?;
             return Some(self.finish(Inst { alias, ..load }));
@@ -113,13 +122,10 @@ impl Context<'_> {
             (self.func[inst].immediate(), self.func[inst].ty.bytes());
         let cache = self.scalar_cache_bits(access.cache);
         if bytes >= 4 {
-            return self.scalar_pieces(
-                [buffer, address.vector],
-                address.offset,
-                bytes / 4,
-                Alias::INVARIANT,
-                cache,
-            );
+            let (place, dwords) = ([buffer, address.vector], self.widened(bytes / 4, true));
+            let loaded =
+                self.scalar_pieces(place, address.offset, dwords, Alias::INVARIANT, cache)?;
+            return Some(self.slice(loaded, 0, bytes / 4));
         }
         let width = Width::within(bytes, 1, self.loads_signed(inst));
         let load = self.scalar_piece([buffer, address.vector], address.offset, width)?;
