@@ -77,6 +77,22 @@ fn labels_symbols_and_data_are_resolved() {
 }
 
 #[test]
+fn the_global_offset_table_points_to_its_symbols() {
+    let text = "
+        .data
+        .byte 1
+        late: .long 7
+        .text
+        s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, late@gotpcrel32@lo+4
+        s_addc_u32 s1, s1, late@gotpcrel32@hi+12";
+    let object = Object::read(&assemble(text, &target("gfx900")).unwrap()).unwrap();
+    let (image, counter) = (object.load(0), object.text.start as usize + 4);
+    let word = |at: usize| u32::from_le_bytes(*image[at..].first_chunk().unwrap()) as usize;
+    assert_eq!((word(word(counter + word(counter + 4))), word(counter + 12)), (7, 0));
+}
+
+#[test]
 fn a_mistake_is_underlined_and_explained() {
     // The target, the line with the part to underline between « and », and part of the message.
     let cases = [

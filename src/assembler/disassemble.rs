@@ -122,11 +122,9 @@ fn list_variable(object: &Object, variable: &LoadedSymbol, out: &mut String) -> 
     writeln!(out, "\n\t.{section}\n\t.p2align {}", address.trailing_zeros().min(8))?;
     open_symbol(variable, out)?;
     let Some(bytes) = stored else { return Ok(writeln!(out, "\t.zero {size}")?) };
-    let mut pointers: Vec<_> =
-        object.relocations.iter().filter(|it| it.at.wrapping_sub(address) < size).collect();
-    pointers.sort_by_key(|pointer| pointer.at);
+    let before = |end: u64| object.relocations.partition_point(|pointer| pointer.at < end);
     let mut done = 0;
-    for pointer in pointers {
+    for pointer in &object.relocations[before(address)..before(address + size)] {
         let at = (pointer.at - address) as usize;
         let named = symbolic(object, pointer.to).filter(|_| pointer.bytes.len() == 8 && at >= done);
         let unknown =

@@ -83,6 +83,8 @@ impl<'a> Assembler<'a> {
             entries: FxHashMap::default(),
             here: Value::Unknown,
             is_complete: false,
+            first_pointer: 0,
+            pointers: Default::default(),
             target: *target,
         };
         let mut assembler = Self {
@@ -226,7 +228,12 @@ impl<'a> Assembler<'a> {
         }
         contents.size += length;
         if self.section < ZEROED {
-            contents.bytes.extend(pattern.iter().cycle().take(length as usize));
+            let (first, end) = (contents.bytes.len(), contents.size as usize);
+            contents.bytes.extend_from_slice(&pattern[..pattern.len().min(end - first)]);
+            while contents.bytes.len() < end {
+                let written = contents.bytes.len();
+                contents.bytes.extend_from_within(first..written.min(first + end - written));
+            }
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Fills in what needed later lines, and hands the sections to the object writer.
 
 use super::directives::fits;
-use super::file::{Assembler, DROPPED, Pending, SECTIONS, TEXT, Use};
+use super::file::{Assembler, DROPPED, MUTABLE, Pending, SECTIONS, TEXT, Use};
 use super::symbols::Entry;
-use crate::Result;
 use crate::isa::{Cursor, Half, Value};
 use crate::object::{Object, ObjectWriter, Reference, ReferenceKind, Symbol};
+use crate::{Error, Result};
 
 /// How many times a chain of `.set` may turn from later names to earlier ones and back.
 const MAX_ROUNDS: usize = 64;
@@ -22,6 +22,8 @@ impl<'a> Assembler<'a> {
     /// Evaluates everything that was put off, but for kernels.
     pub fn resolve(&mut self) -> Result<()> {
         self.symbols.is_complete = true;
+        let data = self.sections[usize::from(MUTABLE)].size;
+        self.symbols.first_pointer = data.next_multiple_of(8) as i64;
         let all = std::mem::take(&mut self.pending).into_iter();
         let (sets, others): (Vec<_>, Vec<_>) = all.partition(|it| matches!(it.usage, Use::Set(_)));
         self.resolve_sets(sets)?;
@@ -32,6 +34,24 @@ impl<'a> Assembler<'a> {
             }
             let (value, cursor) = self.evaluate(&pending)?;
             self.apply(&pending, value).map_err(|it| cursor.error_from(pending.position, it))?;
+        }
+        self.add_pointers()
+    }
+
+    /// Writes the global offset table.
+    fn add_pointers(&mut self) -> Result<()> {
+        let mut pointers: Vec<_> = self.symbols.pointers.take().into_iter().collect();
+        pointers.sort_unstable_by_key(|&(_, number)| number);
+        let data = &mut self.sections[usize::from(MUTABLE)];
+        for ((section, addend), number) in pointers {
+            if section == DROPPED {
+                return Err(Error::new("`@gotpcrel32` names a label that is not loaded"));
+            }
+            let (offset, kind) = (self.symbols.first_pointer + 8 * number, ReferenceKind::Absolute);
+            let symbol = section.into();
+            data.references.push(Reference { offset: offset as u32, kind, symbol, addend });
+            (data.size, data.align) = (offset as u64 + 8, data.align.max(8));
+            data.bytes.resize(data.size as usize, 0);
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The names that a file defines.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use super::file::MUTABLE;
 use crate::Target;
 use crate::isa::{Symbols, Value};
 
@@ -25,6 +27,10 @@ pub struct SymbolTable<'a> {
     pub here: Value,
     /// The whole file has been read, so a name without a value is an error.
     pub is_complete: bool,
+    /// Where the global offset table starts, after the rest of `.data`.
+    pub first_pointer: i64,
+    /// The section and offset that each entry of that table points to, and the entry's number.
+    pub pointers: RefCell<FxHashMap<(u8, i64), i64>>,
     pub target: Target,
 }
 
@@ -36,6 +42,16 @@ impl Symbols for SymbolTable<'_> {
             self.entries.get(name).and_then(|it| it.value)
         };
         value.or((!self.is_complete).then_some(Value::Unknown))
+    }
+
+    fn pointer_to(&self, section: u8, offset: i64) -> Value {
+        if !self.is_complete {
+            return Value::Unknown;
+        }
+        let mut pointers = self.pointers.borrow_mut();
+        let count = pointers.len() as i64;
+        let number = *pointers.entry((section, offset)).or_insert(count);
+        Value::Address { section: MUTABLE, offset: self.first_pointer + 8 * number, half: None }
     }
 
     /// The functions with which LLVM's output adds up the resources of a call graph.

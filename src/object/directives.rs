@@ -155,6 +155,7 @@ impl Directives {
             Sets::Field(field) => field.max(),
             Sets::Vgprs if UNIFIED(target) => 512,
             Sets::Vgprs | Sets::FirstAgpr => 256,
+            Sets::Sgprs if target.has(Features::SGPR_INIT_BUG) => 96,
             Sets::Sgprs => target.addressable_sgprs(),
             Sets::ReserveVcc | Sets::ReserveFlatScratch | Sets::ReserveXnackMask => 1,
         };

@@ -28,7 +28,7 @@ pub struct Object {
     pub kernels: Vec<Kernel>,
     /// The functions, variables and descriptors, by rising address.
     pub symbols: Vec<LoadedSymbol>,
-    /// What the loader must patch.
+    /// What the loader must patch, by rising address.
     pub relocations: Vec<Relocation>,
     /// The segments: where each lies, and whether it may be written.
     pub segments: Vec<(Range<u64>, bool)>,
@@ -118,6 +118,7 @@ impl Object {
         object.read_segments(header, file)?;
         object.read_symbols(&sections, file)?;
         object.read_relocations(&sections, file)?;
+        object.relocations.sort_by_key(|relocation| relocation.at);
         object.read_note(&sections, file).map_err(malformed)?;
         object.read_kernels()?;
         if let Some((_, text)) = sections.section_by_name(LE, b".text") {

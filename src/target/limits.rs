@@ -152,7 +152,10 @@ impl Target {
     pub fn sgprs_for_waves(&self, waves: u32) -> u32 {
         let step = self.sgpr_steps().get(10 - waves.min(self.max_waves()).min(10) as usize);
         let numbered = step.map_or(u32::MAX, |total| total - self.extra_sgprs(true, true));
-        numbered.min(self.addressable_sgprs())
+        // LLVM counts gfx7's extras among the 104, and its assembler refuses more.
+        let is_gfx7 = self.generation() == Generation::Gfx7;
+        let extras = if is_gfx7 { self.extra_sgprs(true, true) } else { 0 };
+        numbered.min(self.addressable_sgprs() - extras)
     }
 
     /// Waves on a SIMD if each workgroup of so many lanes has so many bytes of LDS.

@@ -33,6 +33,9 @@ pub trait Symbols {
     fn value(&self, name: &str) -> Option<Value>;
 
     fn call(&self, function: &str, arguments: &[i64]) -> Option<i64>;
+
+    /// The place of a pointer to an address, in the global offset table.
+    fn pointer_to(&self, section: u8, offset: i64) -> Value;
 }
 
 /// Binary operators, longest first, and how tightly each binds.
@@ -161,7 +164,7 @@ impl Cursor<'_> {
                 }
                 let undefined = || self.error_from(start, format!("`{name}` is not defined"));
                 let value = symbols.value(&name).ok_or_else(undefined)?;
-                self.relocation(value)
+                self.relocation(value, symbols)
             }
         }
     }
@@ -180,15 +183,23 @@ impl Cursor<'_> {
         Ok(number as i64)
     }
 
-    /// Applies `@rel32@lo` or `@rel32@hi`, if one follows.
-    fn relocation(&mut self, value: Value) -> Result<Value> {
+    /// Applies `@rel32@lo` or one of its kin, if one follows.
+    fn relocation(&mut self, value: Value, symbols: &dyn Symbols) -> Result<Value> {
         if self.peek(0) != b'@' {
             return Ok(value);
         }
         let start = self.position();
-        let halves = [("@rel32@lo", Half::Low), ("@rel32@hi", Half::High)];
-        let Some((_, half)) = halves.into_iter().find(|(name, _)| self.eat_str(name)) else {
-            return Err(self.expected("`@rel32@lo` or `@rel32@hi`"));
+        let is_indirect = self.eat_str("@gotpcrel32");
+        let halves = [("@lo", Half::Low), ("@hi", Half::High)].into_iter();
+        let mut halves = halves.take(if is_indirect || self.eat_str("@rel32") { 2 } else { 0 });
+        let Some((_, half)) = halves.find(|(name, _)| self.eat_str(name)) else {
+            return Err(self.expected("`@rel32` or `@gotpcrel32`, then `@lo` or `@hi`"));
+        };
+        let value = match value {
+            Value::Address { section, offset, .. } if is_indirect => {
+                symbols.pointer_to(section, offset)
+            }
+            _ => value,
         };
         match value {
             Value::Address { section, offset, .. } => {

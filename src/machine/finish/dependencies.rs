@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::flow::{Facts, Flow, WaveBlock, unite};
 use super::step::{Class, Filler, Span, Step};
 use crate::Target;
-use crate::isa::{Inst, Op, sgpr};
+use crate::isa::{Inst, Op, Operand, sgpr};
 use crate::target::{Features, Generation, Isa};
 
 /// The fields of `s_waitcnt_depctr`. A set bit here is a field that must reach zero.
@@ -76,6 +76,7 @@ impl Dependencies {
             solve(&mut self.masks, steps, blocks, callee, |state, step| {
                 state.walk(step, &insts[step.inst as usize]);
             });
+            blocks.iter().for_each(|block| gather_cures(&mut steps[block.steps.clone()], insts));
         }
         if generation == Generation::Gfx12 {
             solve(&mut self.scalar, steps, blocks, callee, ScalarWrites::walk);
@@ -370,6 +371,26 @@ impl MaskReads {
             Op::VDivFmasF32 | Op::VDivFmasF64 => VCC,
             _ => 0,
         };
+    }
+}
+
+/// Moves the wait after one write on to the next write, if nothing reads an SGPR on the way.
+fn gather_cures(steps: &mut [Step], insts: &[Inst]) {
+    let is_aperture = |source: &Operand| source.is_scalar() && source.value >= sgpr::SHARED_BASE;
+    let mut open: Option<usize> = None;
+    for index in 0..steps.len() {
+        let step = &steps[index];
+        // LLVM counts a read of an aperture too, and its checks pass only with its placement.
+        if sgprs(step.reads()) & GENERAL != 0
+            || insts[step.inst as usize].sources().iter().any(is_aperture)
+        {
+            open = None;
+        }
+        if step.depctr_after != 0
+            && let Some(earlier) = open.replace(index)
+        {
+            steps[index].depctr_after |= std::mem::take(&mut steps[earlier].depctr_after);
+        }
     }
 }
 

@@ -288,6 +288,11 @@ impl Step {
             | Class::STORE.when(has(Flags::STORE | Flags::ATOMIC))
             | Class::SAMPLER.when(has(Flags::SAMPLER) || inst.op == Op::ImageMsaaLoad)
             | Class::TO_LDS.when(to_lds);
+        // A compare-and-swap returns half of its data, but LLVM's checks take all to be written.
+        if self.is(Class::BUFFER) && has(Flags::ATOMIC) && !self.writes[0].is_empty() {
+            let data = inst.sources().last().map_or(Span::EMPTY, |&data| Span::of(data));
+            self.writes[0] = self.writes[0].max(data);
+        }
         if inst.reads_m0(target) && !has(Flags::READS_M0) {
             self.read(Span::M0);
         }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::flow::{Facts, Flow, WaveBlock, unite};
 use super::step::{Class, Span, Step, UNITS};
-use crate::isa::{Alias, Op, Waitcnt};
+use crate::isa::{Alias, Format, Op, Waitcnt};
 use crate::machine::code::wait;
 use crate::target::Features;
 use crate::{Result, Target};
@@ -287,7 +287,9 @@ impl Counters {
             }
             if step.is(Class::VMEM | Class::LDS) {
                 // Before gfx12, plain loads write their results in the order of issue.
-                let is_plain = step.is(Class::BUFFER | Class::GLOBAL) && !step.is(Class::IMAGE);
+                let is_plain = step.is(Class::VMEM)
+                    && !step.is(Class::IMAGE)
+                    && step.op.format() != Format::Flat;
                 if is_plain && !rules.split && state.flags & (FLAT_ON_LOAD | IMAGE_ON_LOAD) == 0 {
                     needed[LOAD] = read[LOAD];
                 }
