@@ -210,7 +210,7 @@ fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
         let variant = camel_case(&op.name);
         writeln!(variants, "#[doc = {:?}] {variant},", op.doc)?;
         write!(list, "Self::{variant},")?;
-        write!(names, "{:?} => Self::{variant},", op.name)?;
+        write!(names, "b{:?} => Self::{variant},", op.name)?;
         let immediate = match op.immediate.as_deref() {
             None => "None".into(),
             Some(name) if all.enums.iter().any(|e| e.name == name) => {
@@ -244,7 +244,7 @@ fn write_opcodes(out: &mut String, all: &Declarations) -> std::fmt::Result {
         impl Opcode {{\n/// Every opcode.\npub const ALL: [Self; {count}] = [{list}];
             /// The opcode with this name.
             pub fn from_name(name: &str) -> Option<Self> {{
-                Some(match name {{ {names} _ => return None }})
+                Some(match name.as_bytes() {{ {names} _ => return None }})
             }}
         }}
         static INFOS: [OpcodeInfo; {count}] = [{infos}];

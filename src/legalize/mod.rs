@@ -51,6 +51,7 @@
 mod access;
 mod atomics;
 mod bulk;
+mod combine;
 mod cursor;
 pub(crate) mod emit;
 mod graph;
@@ -87,7 +88,9 @@ fn needs_blocks(func: &Function, inst: Value, target: &Target) -> bool {
     use Opcode::*;
     match func[inst].opcode {
         Memcpy | Memmove | Memset | ReduceWave | ShuffleLane | Switch | Unreachable => true,
-        AtomicRmw | AtomicCas | BufferRmw => !atomics::is_legal(func, inst, target),
+        AtomicRmw | AtomicCas | BufferRmw => {
+            !atomics::is_legal(func, inst, target) || combine::suits(func, inst, target)
+        }
         _ => false,
     }
 }
@@ -101,6 +104,7 @@ impl Legalizer {
             return false;
         }
         self.cfg.compute(func);
+        let mut used = None;
         for &block in self.cfg.order() {
             // Going backwards, each split of the block moves few instructions.
             let mut previous = func.last_inst(block);
@@ -113,8 +117,14 @@ impl Legalizer {
                 if opcode == Opcode::Switch {
                     switch::expand(func, block, func.operands(inst)[0], &mut self.ranges);
                 } else if opcode != Opcode::Unreachable {
+                    let combines = combine::suits(func, inst, target)
+                        && !used.get_or_insert_with(|| combine::used_values(func)).contains(inst);
                     let mut c = Cursor::replacing(func, block, inst);
                     let result = match opcode {
+                        _ if combines => {
+                            combine::expand(&mut c, inst, target);
+                            None
+                        }
                         Opcode::ShuffleLane => Some(reduce::shuffle(&mut c, inst, target)),
                         Opcode::ReduceWave => Some(reduce::expand(&mut c, inst, target)),
                         Opcode::Memcpy | Opcode::Memmove | Opcode::Memset => {

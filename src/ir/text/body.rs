@@ -6,8 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
-
+use super::names::Names;
 use super::parse::{Body, Symbols};
 use super::{Cursor, Literal};
 use crate::Result;
@@ -45,16 +44,18 @@ pub(super) struct BodyParser<'a, 'm> {
     pub function: FuncRef,
     pub block: Block,
     pub location: Location,
-    names: FxHashMap<&'a str, Named>,
-    labels: FxHashMap<&'a str, Block>,
+    names: Names<'a, Named>,
+    labels: Names<'a, Block>,
     blocks: Vec<BlockText<'a>>,
     ready: BinaryHeap<Reverse<Block>>,
 }
 
 #[inline]
 fn is_literal(word: &str) -> bool {
-    matches!(word.as_bytes()[0], b'-' | b'0'..=b'9')
-        || matches!(word, "true" | "false" | "undef" | "null" | "inf" | "nan")
+    matches!(
+        word.as_bytes(),
+        [b'-' | b'0'..=b'9', ..] | b"true" | b"false" | b"undef" | b"null" | b"inf" | b"nan"
+    )
 }
 
 impl<'a, 'm> BodyParser<'a, 'm> {
@@ -65,8 +66,8 @@ impl<'a, 'm> BodyParser<'a, 'm> {
             function: FuncRef::from_u32(0),
             block: Block::from_u32(0),
             location: 0,
-            names: FxHashMap::default(),
-            labels: FxHashMap::default(),
+            names: Names::with_capacity(0),
+            labels: Names::with_capacity(0),
             blocks: Vec::new(),
             ready: BinaryHeap::new(),
         }
@@ -86,8 +87,8 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     fn declare_blocks(&mut self, body: &Body<'a>) -> Result<()> {
         let names = (body.lines + body.param_names.len()).min(limits::VALUES);
         // Fresh maps, because clearing a large one for each small function would be quadratic.
-        self.names = FxHashMap::with_capacity_and_hasher(names, Default::default());
-        self.labels = FxHashMap::with_capacity_and_hasher(body.labels.len(), Default::default());
+        self.names = Names::with_capacity(names);
+        self.labels = Names::with_capacity(body.labels.len());
         self.blocks.clear();
         let mut block = self.func().entry();
         for (position, name) in body.param_names.iter().enumerate() {
@@ -167,9 +168,9 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     }
 
     #[inline]
-    fn look_up(&self, cursor: &Cursor<'a>, name: &str) -> Result<Named> {
-        self.names.get(name).copied().ok_or_else(|| {
-            let error = cursor.unknown("name", name, self.names.keys().copied());
+    fn look_up(&self, cursor: &Cursor<'a>, name: &'a str) -> Result<Named> {
+        self.names.get(name).ok_or_else(|| {
+            let error = cursor.unknown("name", name, self.names.names());
             let hint = error.help.is_some();
             if hint { error } else { error.with_help("define it on every path that leads here") }
         })
@@ -271,9 +272,8 @@ impl<'a, 'm> BodyParser<'a, 'm> {
     /// Reads `label` or `label(arguments)`.
     pub fn edge(&mut self, cursor: &mut Cursor<'a>) -> Result<Edge> {
         let label = cursor.word("a label")?;
-        let target = self.labels.get(label).copied();
-        let target =
-            target.ok_or_else(|| cursor.unknown("label", label, self.labels.keys().copied()))?;
+        let target = self.labels.get(label);
+        let target = target.ok_or_else(|| cursor.unknown("label", label, self.labels.names()))?;
         self.enqueue(target);
         let receiver = Some((self.function, target));
         let arguments =

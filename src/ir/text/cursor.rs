@@ -112,31 +112,36 @@ impl<'a> Cursor<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
+    /// Where the bytes of a word stop, from a position on.
+    #[inline]
+    fn word_end(&self, mut at: usize) -> usize {
+        while self.text.as_bytes().get(at).is_some_and(|&byte| is_word_byte(byte)) {
+            at += 1;
+        }
+        at
+    }
+
     /// The name or number that is next; empty if there is none.
     #[inline]
     pub fn peek_word(&self) -> &'a str {
-        let bytes = &self.text.as_bytes()[self.at..];
-        let end = |start: usize| {
-            bytes[start..]
-                .iter()
-                .position(|&byte| !is_word_byte(byte))
-                .map_or(bytes.len(), |n| start + n)
-        };
         let is_number = matches!(self.peek(), b'-' | b'0'..=b'9');
-        let mut length = end(usize::from(is_number));
+        let mut end = self.word_end(self.at + usize::from(is_number));
         // An exponent may have a sign.
-        if is_number && matches!(bytes[length - 1..], [b'e' | b'E', b'-' | b'+', ..]) {
-            length = end(length + 1);
+        if is_number && matches!(self.text.as_bytes()[end - 1..], [b'e' | b'E', b'-' | b'+', ..]) {
+            end = self.word_end(end + 1);
         }
-        &self.text[self.at..self.at + length]
+        &self.text[self.at..end]
     }
 
     /// Passes the next name or number, if there is one.
     #[inline]
     pub fn next_word(&mut self) -> Option<&'a str> {
+        if !is_word_byte(self.peek()) && self.peek() != b'-' {
+            return None;
+        }
         let word = self.peek_word();
         self.advance(word.len());
-        (!word.is_empty()).then_some(word)
+        Some(word)
     }
 
     /// Passes a name or a number; `what` says what it should be.

@@ -218,7 +218,8 @@ impl<'a> BodyParser<'a, '_> {
                 cursor.error(mnemonic.text, format!("`{name}` takes these operands: {operands}"))
             );
         }
-        let (ty, mut operands) = self.type_operands(cursor, mnemonic, &written)?;
+        let mut operands = SmallVec::new();
+        let ty = self.type_operands(cursor, mnemonic, &written, &mut operands)?;
         let first = operands.first().map_or(Type::VOID, |&first| self.func()[first].ty);
         let accessed = if opcode == Opcode::Load { ty } else { first };
         let mut bits = opcode.usual_immediate(accessed) | mnemonic.bits;
@@ -241,13 +242,14 @@ impl<'a> BodyParser<'a, '_> {
         self.emit_checked(cursor, mnemonic, (ty, bits), &operands)
     }
 
-    /// Gives the literals among the operands their types, and returns the result's type too.
+    /// Fills `operands`, giving the literals their types, and returns the result's type.
     fn type_operands(
         &mut self,
         cursor: &Cursor<'a>,
         mnemonic: &Mnemonic<'a>,
         written: &[Operand<'a>],
-    ) -> Result<(Type, SmallVec<[Value; 6]>)> {
+        operands: &mut SmallVec<[Value; 6]>,
+    ) -> Result<Type> {
         let (opcode, info) = (mnemonic.opcode, mnemonic.opcode.info());
         let chosen = info.result.is_class();
         // The suffix names the type of these operands, and each of them can name the others'.
@@ -275,7 +277,6 @@ impl<'a> BodyParser<'a, '_> {
                 Operand::Literal(word) => super::Literal::usual_type(word),
             })
         });
-        let mut operands = SmallVec::new();
         for (at, &operand) in written.iter().enumerate() {
             let expected = match (operand, info.operand(at)) {
                 (Operand::Value(_), _) => None,
@@ -300,7 +301,7 @@ impl<'a> BodyParser<'a, '_> {
         {
             return Err(cursor.error(mnemonic.text, "the suffix is not the type of the operands"));
         }
-        Ok((ty, operands))
+        Ok(ty)
     }
 
     fn edges(&mut self, cursor: &mut Cursor<'a>, opcode: Opcode, selector: Type) -> Result<()> {

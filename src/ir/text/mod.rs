@@ -4,6 +4,7 @@ mod body;
 mod cursor;
 mod instruction;
 mod literal;
+mod names;
 mod parse;
 mod print;
 
