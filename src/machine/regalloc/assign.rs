@@ -9,16 +9,26 @@ use super::liveness::Liveness;
 use super::packing::{Packing, Room, Usage};
 use super::segments::NONE;
 use super::webs::{Web, Webs};
-use crate::Result;
+use crate::{Result, Target};
 
-/// Webs that follow one another go to regalloc2 as one interval, of about this many points.
-const LONGEST_CHAIN: u32 = 128;
-/// The most points between two webs of a chain.
-const LONGEST_GAP: u32 = 24;
+/// How webs that follow one another are strung into one interval for regalloc2, in points.
+#[derive(Clone, Copy)]
+struct Chaining {
+    longest_chain: u32,
+    longest_gap: u32,
+}
+
+/// Narrower webs cannot share the gaps of a chain in the same batch, so long chains cost registers.
+const WITH_ROOM: Chaining = Chaining { longest_chain: 512, longest_gap: 256 };
+const WITHOUT_ROOM: Chaining = Chaining { longest_chain: 128, longest_gap: 24 };
 
 pub struct Assignment {
     /// For each web, its first register.
     pub registers: Vec<u32>,
+    /// For each web, where regalloc2 put it.
+    proposals: Vec<Option<u32>>,
+    /// How many webs were offered to it.
+    pub free_webs: u32,
     pub files: [Packing; 3],
     chains: Chains,
     batch: Batch,
@@ -34,6 +44,8 @@ impl Default for Assignment {
     fn default() -> Self {
         Self {
             registers: Vec::new(),
+            proposals: Vec::new(),
+            free_webs: 0,
             files: Default::default(),
             chains: Chains::default(),
             batch: Batch::default(),
@@ -52,16 +64,21 @@ impl Assignment {
         webs: &Webs,
         liveness: &Liveness,
         rooms: &[Room],
+        target: &Target,
     ) -> Result<[Usage; 3]> {
         self.registers.clear();
         self.registers.resize(webs.webs.len(), NONE);
         self.chains.next.resize(webs.webs.len(), NONE);
+        self.proposals.clear();
+        self.proposals.resize(webs.webs.len(), None);
+        self.free_webs = 0;
         self.start_batch();
         for room in rooms {
             let packing = &mut self.files[room.file as usize];
             packing.room = room.clone();
             packing.pin(webs, liveness, &mut self.registers, true);
             let order = std::mem::take(&mut packing.order);
+            self.free_webs += order.len() as u32;
             let mut classes = order.chunk_by(|a, b| a.0 >> 32 == b.0 >> 32);
             classes.try_for_each(|class| self.place_class(webs, class, room))?;
             self.files[room.file as usize].order = order;
@@ -69,10 +86,16 @@ impl Assignment {
         self.finish_batch(webs)?;
         let mut usages = [Usage::default(); 3];
         for file in rooms.iter().map(|room| room.file as usize) {
-            self.files[file].tighten(webs, liveness, &mut self.registers);
+            self.files[file].tighten(webs, liveness, &mut self.registers, target);
             usages[file] = self.files[file].usage;
         }
         Ok(usages)
+    }
+
+    /// How many webs are where regalloc2 put them.
+    pub fn placed_by_regalloc2(&self) -> u32 {
+        let pairs = self.proposals.iter().zip(&self.registers);
+        pairs.filter(|&(&proposal, &register)| proposal == Some(register)).count() as u32
     }
 
     /// Places the webs of one width and alignment.
@@ -85,9 +108,15 @@ impl Assignment {
             starts,
         };
         // Groups that share a batch cannot share registers. A few more are a fair price for that.
-        let spread = if file == File::Scalar { room.harmless } else { room.pressure + 4 };
+        let has_room = 3 * room.pressure <= 2 * room.harmless;
+        let spread = if file == File::Scalar {
+            room.harmless
+        } else {
+            room.pressure + room.pressure / 4 + 4
+        };
+        let spread = if has_room { spread } else { room.pressure + 4 };
         let shared = Window { end: spread.min(room.harmless), ..window };
-        self.chains.build(webs, class);
+        self.chains.build(webs, class, if has_room { WITH_ROOM } else { WITHOUT_ROOM });
         for first in (0..self.chains.intervals.len()).step_by(GROUP) {
             let group = first..self.chains.intervals.len().min(first + GROUP);
             let add = |this: &mut Self, window, only_if_enough| {
@@ -127,12 +156,12 @@ impl Assignment {
             let mut web = head;
             while web != NONE {
                 // Correctness does not rest on how regalloc2 treats the made-up function.
-                if register != NONE
-                    && packing.try_place(webs, web as usize, register, &mut self.registers)
+                if register == NONE
+                    || !packing.try_place(webs, web as usize, register, &mut self.registers)
                 {
-                    packing.usage.placed_by_regalloc2 += 1;
-                } else {
                     self.left_over.push(web);
+                } else {
+                    self.proposals[web as usize] = Some(register);
                 }
                 web = self.chains.next[web as usize];
             }
@@ -157,20 +186,21 @@ struct Chains {
 }
 
 impl Chains {
-    fn build(&mut self, webs: &Webs, class: &[(u64, u32)]) {
+    fn build(&mut self, webs: &Webs, class: &[(u64, u32)], chaining: Chaining) {
+        let Chaining { longest_chain, longest_gap } = chaining;
         self.intervals.clear();
         self.heads.clear();
         self.open.clear();
         for &(_, web) in class {
             let Web { start, end, .. } = webs.webs[web as usize];
             self.next[web as usize] = NONE;
-            while self.open.pop_if(|chain| chain.0 + LONGEST_GAP < start).is_some() {}
+            while self.open.pop_if(|chain| chain.0 + longest_gap < start).is_some() {}
             let mut ended = self.open.len();
             while ended > 0 && self.open[ended - 1].0 <= start {
                 ended -= 1;
             }
             let interval = match self.open.get(ended) {
-                Some(&(_, interval, last)) if end - start < LONGEST_CHAIN => {
+                Some(&(_, interval, last)) if end - start < longest_chain => {
                     self.open.remove(ended);
                     self.next[last as usize] = web;
                     self.intervals[interval as usize].end = end;
@@ -182,7 +212,7 @@ impl Chains {
                     self.heads.len() as u32 - 1
                 }
             };
-            if end - self.intervals[interval as usize].start < LONGEST_CHAIN {
+            if end - self.intervals[interval as usize].start < longest_chain {
                 while ended > 0 && self.open[ended - 1].0 < end {
                     ended -= 1;
                 }

@@ -55,7 +55,7 @@ struct Group {
     intervals: Range<usize>,
     first_inst: usize,
     /// Instructions, counted from its first, after one of which each interval is live.
-    stabs: u64,
+    everywhere: u64,
 }
 
 /// A call of regalloc2 has a high fixed cost, so several groups share one. They follow one another
@@ -71,16 +71,19 @@ pub struct Batch {
     definitions: Vec<u32>,
     /// The first register of each run on offer.
     runs: Vec<u32>,
+    /// For each of those, the instructions that clobber it, counted from its group's first.
+    barred: Vec<u64>,
     layout: Layout,
 }
 
-/// A group's part of the function: an instruction for each point where an interval starts or ends.
+/// A group's intervals in steps: one for each point where an interval starts or ends.
 struct Layout {
     /// Each start and end, as point, whether it is a start, and interval.
     events: Vec<u64>,
-    /// For each instruction, the intervals that are live after it.
+    steps: usize,
+    /// For each step, the intervals that are live after it.
     live: [u32; 2 * GROUP],
-    /// For each interval, the instructions after which it is live.
+    /// For each interval, the steps after which it is live.
     covers: [u64; GROUP],
     /// For each run on offer, the intervals that fit it.
     fitting: Vec<u32>,
@@ -88,7 +91,7 @@ struct Layout {
 
 impl Default for Layout {
     fn default() -> Self {
-        Self { events: Vec::new(), live: [0; _], covers: [0; _], fitting: Vec::new() }
+        Self { events: Vec::new(), steps: 0, live: [0; _], covers: [0; _], fitting: Vec::new() }
     }
 }
 
@@ -104,20 +107,21 @@ impl Layout {
         }
         self.events.sort_unstable();
         let mut live = 0;
-        for (inst, events) in by_point(&self.events).enumerate() {
+        for (step, events) in by_point(&self.events).enumerate() {
             for event in events {
                 let index = usize::from(*event as u8);
                 live ^= 1 << index;
                 match event & Self::IS_START {
-                    0 => self.covers[index] &= !(!0 << inst),
-                    _ => self.covers[index] = !0 << inst,
+                    0 => self.covers[index] &= !(!0 << step),
+                    _ => self.covers[index] = !0 << step,
                 }
             }
-            self.live[inst] = live;
+            self.live[step] = live;
+            self.steps = step + 1;
         }
     }
 
-    /// Instructions that lie within each barred interval, and within no allowed one.
+    /// Steps that lie within each barred interval, and within no allowed one.
     fn stabs(&self, mut barred: u32, allowed: u32) -> u64 {
         if barred == 0 {
             return 0;
@@ -126,9 +130,9 @@ impl Layout {
         let mut stabs = 0;
         while barred != 0 {
             // The run is taken somewhere in this interval, and no allowed interval is live there.
-            let inst = (self.covers[barred.trailing_zeros() as usize] & !keep).ilog2();
-            stabs |= 1 << inst;
-            barred &= !self.live[inst as usize];
+            let step = (self.covers[barred.trailing_zeros() as usize] & !keep).ilog2();
+            stabs |= 1 << step;
+            barred &= !self.live[step as usize];
         }
         stabs
     }
@@ -146,6 +150,7 @@ impl Batch {
         self.clobbers.clear();
         self.definitions.clear();
         self.runs.clear();
+        self.barred.clear();
     }
 
     /// Adds a group, whose intervals come in order of start. With `only_if_enough`, it is refused
@@ -167,33 +172,47 @@ impl Batch {
         let class = CLASSES[self.groups.len() % CLASSES.len()];
         let (first_inst, first_interval) = (self.clobbers.len(), self.definitions.len());
         self.definitions.resize(first_interval + intervals.len(), 0);
-        for events in by_point(&self.layout.events) {
-            for event in events {
-                let interval = first_interval + usize::from(*event as u8);
-                if event & Layout::IS_START == 0 {
-                    self.operands.push(Operand::any_use(VReg::new(interval, class)));
-                } else {
-                    self.definitions[interval] = self.operands.len() as u32;
-                    self.operands.push(Operand::any_def(VReg::new(interval, class)));
-                }
-            }
-            self.operand_ends.push(self.operands.len() as u32);
-        }
-        self.clobbers.resize(self.operand_ends.len(), PRegSet::empty());
+        let everywhere = self.layout.stabs(all, 0);
+        let mut stabbed = everywhere;
         for (run, &fitting) in self.layout.fitting.iter().enumerate() {
             offered[self.runs[first_run + run] as usize..][..window.dwords as usize].fill(true);
-            for inst in bits(self.layout.stabs(all & !fitting, fitting)) {
-                self.clobbers[first_inst + inst].add(PReg::new(run, class));
+            self.barred.push(self.layout.stabs(all & !fitting, fitting));
+            stabbed |= self.barred[first_run + run];
+        }
+
+        // Instructions cost regalloc2 much time, so each takes as many events as it can: first ends,
+        // then starts, then clobbers.
+        let (mut inst_of, mut has_start) = ([0; 2 * GROUP], false);
+        for (step, events) in by_point(&self.layout.events).enumerate() {
+            for event in events {
+                let interval = first_interval + usize::from(*event as u8);
+                let register = VReg::new(interval, class);
+                if event & Layout::IS_START != 0 {
+                    self.definitions[interval] = self.operands.len() as u32;
+                    self.operands.push(Operand::any_def(register));
+                    has_start = true;
+                    continue;
+                }
+                if std::mem::take(&mut has_start) {
+                    self.operand_ends.push(self.operands.len() as u32);
+                }
+                self.operands.push(Operand::any_use(register));
+            }
+            inst_of[step] = self.operand_ends.len() - first_inst;
+            if stabbed >> step & 1 != 0 || step + 1 == self.layout.steps {
+                self.operand_ends.push(self.operands.len() as u32);
+                has_start = false;
             }
         }
-        let (runs, intervals) =
-            (first_run..self.runs.len(), first_interval..self.definitions.len());
+        self.clobbers.resize(self.operand_ends.len(), PRegSet::empty());
+        let in_insts = |steps: u64| bits(steps).fold(0, |insts, step| insts | 1 << inst_of[step]);
+        self.barred[first_run..].iter_mut().for_each(|steps| *steps = in_insts(*steps));
         self.groups.push(Group {
             class,
-            runs,
-            intervals,
+            runs: first_run..self.runs.len(),
+            intervals: first_interval..self.definitions.len(),
             first_inst,
-            stabs: self.layout.stabs(all, 0),
+            everywhere: in_insts(everywhere),
         });
         true
     }
@@ -242,21 +261,29 @@ impl Batch {
             registers.resize(self.definitions.len(), NONE);
             return Ok(());
         }
-        let mut counts = [0; CLASSES.len()];
+        // regalloc2 starts its search at the register with the interval's own number. So the
+        // registers of a class are numbered from the first interval of its largest group.
+        let mut classes = [(0, 0); CLASSES.len()];
         for group in &self.groups {
-            counts[group.class as usize] = group.runs.len().max(counts[group.class as usize]);
+            let largest = &mut classes[group.class as usize];
+            *largest = (group.runs.len(), group.intervals.start).max(*largest);
         }
-        let run_set = |runs: Range<usize>, class| runs.map(|run| PReg::new(run, class)).collect();
+        let register = |run, class| PReg::new((classes[class as usize].1 + run) % PReg::MAX, class);
+        let run_set = |runs: Range<usize>, class| runs.map(|run| register(run, class)).collect();
         for group in &self.groups {
-            let missing = run_set(group.runs.len()..counts[group.class as usize], group.class);
-            bits(group.stabs)
-                .for_each(|inst| self.clobbers[group.first_inst + inst].union_from(missing));
+            let clobbers = &mut self.clobbers[group.first_inst..];
+            let missing = run_set(group.runs.len()..classes[group.class as usize].0, group.class);
+            bits(group.everywhere).for_each(|inst| clobbers[inst].union_from(missing));
+            for (run, &barred) in self.barred[group.runs.clone()].iter().enumerate() {
+                bits(barred).for_each(|inst| clobbers[inst].add(register(run, group.class)));
+            }
         }
         // The return comes last, with no operands.
         self.operand_ends.push(self.operands.len() as u32);
         self.clobbers.push(PRegSet::empty());
         let environment = MachineEnv {
-            preferred_regs_by_class: CLASSES.map(|class| run_set(0..counts[class as usize], class)),
+            preferred_regs_by_class: CLASSES
+                .map(|class| run_set(0..classes[class as usize].0, class)),
             non_preferred_regs_by_class: [PRegSet::empty(); 3],
             scratch_by_class: [None; 3],
             fixed_stack_slots: Vec::new(),
@@ -267,10 +294,12 @@ impl Batch {
                 .map_err(|cause| Error::new(format!("regalloc2 failed: {cause}")))?;
             for group in &self.groups {
                 let runs = &self.runs[group.runs.clone()];
+                let first = register(0, group.class).hw_enc();
                 registers.extend(self.definitions[group.intervals.clone()].iter().map(
                     |&operand| {
                         let run = output.allocs[operand as usize].as_reg();
-                        run.and_then(|run| runs.get(run.hw_enc()).copied()).unwrap_or(NONE)
+                        let index = |run: PReg| (run.hw_enc() + PReg::MAX - first) % PReg::MAX;
+                        run.and_then(|run| runs.get(index(run)).copied()).unwrap_or(NONE)
                     },
                 ));
             }

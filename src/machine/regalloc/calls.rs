@@ -2,6 +2,8 @@
 //! keeps the inactive lanes of every VGPR, so it saves those of the few that it writes whole.
 //! Nothing is saved where the callees are known to use few registers: the caller avoids those.
 
+use smallvec::SmallVec;
+
 use super::file::File;
 use super::liveness::Liveness;
 use super::moves::Mover;
@@ -90,15 +92,14 @@ pub fn call(
     let entries = saves.of(number);
     let (scalars, vectors) = entries.split_at(entries.partition_point(|at| at.1 == File::Scalar));
     let lane_vgprs = mover.reserves.lane_vgprs..mover.reserves.lane_vgprs + area.lane_vgprs;
-    let runs = |entries: &[(u32, File, u32)]| {
+    let lanes = lane_vgprs.filter(|_| saves.is_needed).map(|at| (number, File::Vector, at));
+    let vectors: SmallVec<[_; 32]> = vectors.iter().copied().chain(lanes).collect();
+    let [scalars, vectors] = [scalars, &vectors].map(|entries| {
         let runs =
             entries.chunk_by(|a, b| (a.1, a.2 + 1) == (b.1, b.2)).flat_map(|run| run.chunks(4));
         runs.map(|run| Operand::new(run[0].1.physical(), run[0].2, run.len() as u8))
-            .collect::<Vec<_>>()
-    };
-    let (scalars, mut vectors) = (runs(scalars), runs(vectors));
-    vectors
-        .extend(lane_vgprs.filter(|_| saves.is_needed).map(|register| Operand::vgpr(register, 1)));
+            .collect::<SmallVec<[_; 16]>>()
+    });
 
     transfer(mover, &scalars, Kind::Sgpr, area.lane, true);
     transfer(mover, &vectors, Kind::Vgpr, area.slot, true);

@@ -7,6 +7,7 @@ mod assign;
 mod batch;
 mod calls;
 mod checker;
+mod eviction;
 mod facts;
 mod file;
 mod flow;
@@ -48,6 +49,8 @@ use crate::{Error, Result, Target};
 
 /// After so many rounds of spilling from a file, only a fit is sought, however slow the code.
 const GENEROUS_ROUNDS: u32 = 3;
+/// The most SGPRs that take a VGPR each across a call.
+const MOST_SPREAD: u32 = 8;
 
 /// What a function uses once it is allocated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,11 +97,12 @@ pub struct Allocator {
     saves: Saves,
     rewriter: Rewriter,
     usages: [Usage; 3],
-
     /// How many times each file has been spilled from.
     rounds: [u32; 3],
     /// How many lane slots may stay in VGPRs.
     resident_lanes: u32,
+    /// See [`Reserves::spreads_sgprs`].
+    spreads_sgprs: bool,
     spare_insts: Vec<Inst>,
 }
 
@@ -110,8 +114,13 @@ impl Allocator {
         self.resident_lanes = (budget.vgprs.min(File::MOST_REGISTERS) / 8) * target.wave_size();
         loop {
             self.liveness.compute(code, target);
+            self.check_passed_vgprs(budget)?;
             self.webs.build(code, &mut self.liveness, target);
             self.saves.find(&self.webs, &self.liveness);
+            let few = 1..=MOST_SPREAD.min(budget.vgprs / 8);
+            self.spreads_sgprs = code.frame.is_callee
+                && self.spiller.lanes == 0
+                && few.contains(&self.saves.most[File::Scalar as usize]);
             let overfull = self.first_overfull(code, target, budget)?;
             if let Some(excess) = self.excess(overfull.as_ref(), budget) {
                 return Ok(Outcome::Crowded(excess));
@@ -136,6 +145,18 @@ impl Allocator {
         checker::check(code, target, |code| self.run(code, target, budget))
     }
 
+    fn check_passed_vgprs(&self, budget: Budget) -> Result<()> {
+        let passed = self.liveness.fixed.iter().filter(|fixed| fixed.file == File::Vector);
+        match passed.map(|fixed| fixed.register + 1).max() {
+            Some(count) if count > budget.vgprs => Err(Error::new(format!(
+                "arguments or results take {count} VGPRs, but only {} are allowed",
+                budget.vgprs
+            ))
+            .with_help("allow more VGPRs, or pass a pointer instead")),
+            _ => Ok(()),
+        }
+    }
+
     /// Places all webs, or finds the first file that cannot hold its own.
     fn first_overfull(
         &mut self,
@@ -151,21 +172,28 @@ impl Allocator {
                 + self.spiller.pressure(&self.webs, &self.liveness, file, registers.start);
             let harmless = facts::harmless(file, pressure, target).min(registers.end);
             *room = Room { file, registers, pressure, harmless, mask_dwords: target.mask_dwords() };
-            if pressure > room.registers.end {
+            let aim = self.aim(budget).filter(|_| file == File::Vector);
+            if pressure > room.registers.end.min(aim.unwrap_or(u32::MAX)) {
                 return Ok(Some(room.clone()));
             }
         }
-        self.usages = self.assignment.assign(&self.webs, &self.liveness, &rooms[..files.len()])?;
+        self.usages =
+            self.assignment.assign(&self.webs, &self.liveness, &rooms[..files.len()], target)?;
         let room = rooms.into_iter().zip(self.usages).find(|(_, usage)| usage.overflows);
         Ok(room.map(|(room, _)| room))
     }
 
+    /// Once the code has changed, it cannot go back to the scheduler.
+    fn aim(&self, budget: Budget) -> Option<u32> {
+        budget.aim.filter(|_| self.rounds == [0; 3])
+    }
+
     /// By how much the first try at placing VGPRs has missed the aim.
     fn excess(&self, overfull: Option<&Room>, budget: Budget) -> Option<u32> {
-        let aim = budget.aim.filter(|_| self.rounds == [0; 3])?;
+        let aim = self.aim(budget)?;
         let needed = match overfull {
             None => self.usages[File::Vector as usize].top,
-            Some(room) if room.file == File::Vector => room.pressure.max(aim + aim / 32 + 1),
+            Some(room) if room.file == File::Vector => room.pressure.max(aim) + aim / 32 + 1,
             Some(_) => 0,
         };
         (needed > aim).then(|| needed - aim)
@@ -188,8 +216,8 @@ impl Allocator {
     /// How many VGPRs it takes to hold the spilled and saved SGPRs.
     fn lane_vgprs(&self, target: &Target) -> u32 {
         let lanes = self.spiller.lanes + self.saves.most[File::Scalar as usize];
-        (lanes - self.paged_lanes()).div_ceil(target.wave_size())
-            + u32::from(self.paged_lanes() != 0)
+        let in_each = if self.spreads_sgprs { 1 } else { target.wave_size() };
+        (lanes - self.paged_lanes()).div_ceil(in_each) + u32::from(self.paged_lanes() != 0)
     }
 
     fn paged_lanes(&self) -> u32 {
@@ -291,6 +319,7 @@ impl Allocator {
         let reserves = Reserves {
             sgpr_pair: sgprs.next_multiple_of(2),
             lane_vgprs: vector.top,
+            spreads_sgprs: self.spreads_sgprs,
             vgpr: vector.top + lane_vgprs,
             slots: code.frame.size.next_multiple_of(4),
             paging: Paging {
@@ -304,7 +333,8 @@ impl Allocator {
         self.rewriter.prepare(code, &self.webs, &self.assignment.registers);
         if code.frame.is_callee {
             let end = reserves.vgpr + self.vgprs_for_moves(target);
-            let lanes = (reserves.lane_vgprs..end).map(|number| Operand::vgpr(number, 1));
+            let start = if self.spreads_sgprs { reserves.vgpr } else { reserves.lane_vgprs };
+            let lanes = (start..end).map(|number| Operand::vgpr(number, 1));
             let results = self.liveness.wishes.whole_wave_results.iter().copied();
             self.rewriter.keep_for_caller(lanes.chain(results));
         }
@@ -340,8 +370,8 @@ impl Allocator {
             uses_vcc: scalar.uses_vcc,
             spilled_sgprs: self.spiller.lanes,
             spilled_vgprs: self.spiller.scratch_dwords,
-            webs: self.usages.iter().map(|file| file.free_webs).sum(),
-            webs_placed_by_regalloc2: self.usages.iter().map(|file| file.placed_by_regalloc2).sum(),
+            webs: self.assignment.free_webs,
+            webs_placed_by_regalloc2: self.assignment.placed_by_regalloc2(),
         };
         std::mem::swap(&mut code.insts, &mut self.spare_insts);
         Outcome::Done(allocation)

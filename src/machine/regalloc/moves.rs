@@ -18,6 +18,9 @@ pub struct Reserves {
     pub vgpr: u32,
     /// The first of the VGPRs whose lanes hold SGPRs.
     pub lane_vgprs: u32,
+    /// Whether each SGPR fills the active lanes of a VGPR instead. A callee that saves just a few
+    /// across its calls then leaves its caller's inactive lanes alone.
+    pub spreads_sgprs: bool,
     /// The byte offset of scratch slot 0 in the frame.
     pub slots: u32,
     pub paging: Paging,
@@ -109,6 +112,13 @@ impl<'a> Mover<'a> {
     fn copy_dword(&mut self, to: Operand, mut from: Operand) {
         if from.kind == Kind::Literal {
             from = self.constant(from.value);
+        }
+        if let Some(slot) = slot_of(to).or(slot_of(from)).filter(|_| self.reserves.spreads_sgprs) {
+            let vgpr = Operand::vgpr(self.reserves.lane_vgprs + slot, 1);
+            return match slot_of(to) {
+                Some(_) => self.push(Op::VMovB32, &[vgpr, from]),
+                None => self.push(Op::VReadfirstlaneB32, &[to, vgpr]),
+            };
         }
         if let Some(slot) = slot_of(to) {
             let (vgpr, lane) = self.lane(slot, true);

@@ -19,6 +19,11 @@ impl Occupancy {
         self.words.resize(self.registers * (points as usize / 64 + 1), 0);
     }
 
+    pub fn copy_from(&mut self, other: &Self) {
+        self.words.clone_from(&other.words);
+        self.registers = other.registers;
+    }
+
     #[inline]
     pub fn take(&mut self, register: u32, start: u32, end: u32) {
         self.update(register, start, end, |word, bits| word | bits);
@@ -52,6 +57,18 @@ impl Occupancy {
             wanted = !0;
         }
         start
+    }
+
+    /// The last of some registers that is free at both of two points.
+    #[inline]
+    pub fn last_free(&self, registers: Range<u32>, points: [u32; 2]) -> Option<u32> {
+        let [a, b] = points.map(|point| {
+            let row = point as usize / 64 * self.registers;
+            &self.words[row + registers.start as usize..row + registers.end as usize]
+        });
+        let [in_a, in_b] = points.map(|point| 1 << (point % 64));
+        let found = a.iter().zip(b).rposition(|(a, b)| a & in_a | b & in_b == 0)?;
+        Some(registers.start + found as u32)
     }
 
     /// The first point in `start..end` at which the run of registers is wholly free (if `FREE`)

@@ -176,18 +176,26 @@ impl Placed<'_> {
         let mut best = (reach(self.packing, self.registers[web]), self.registers[web]);
         let (spans, shape) = (self.webs.spans(web), self.webs.webs[web]);
         let last = self.packing.room.registers.end.saturating_sub(shape.dwords.into());
-        // The highest registers are the emptiest.
-        for register in (0..=last).rev().filter(|&register| shape.starts.allows(register)) {
-            if !may_move || self.is_stretched[web] || best.0 == points.len() as u32 {
+        let mut end = if may_move && !self.is_stretched[web] { last + 1 } else { 0 };
+        // The highest registers are the emptiest. A better one is free just past the best's reach.
+        while best.0 < points.len() as u32 {
+            let past = if FORWARDS { points.start + best.0 } else { points.end - best.0 - 1 };
+            let near = if FORWARDS { points.start } else { points.end - 1 };
+            let Some(found) = self.packing.occupancy.last_free(offset..end + offset, [near, past])
+            else {
                 break;
-            }
-            let length = reach(self.packing, register);
-            if length > best.0 && self.packing.occupancy.fits(register, spans) {
-                best = (length, register);
+            };
+            end = found - offset;
+            if shape.starts.allows(end) {
+                let length = reach(self.packing, end);
+                if length > best.0 && self.packing.occupancy.fits(end, spans) {
+                    best = (length, end);
+                }
             }
         }
         if best.1 != self.registers[web] {
-            self.packing.relocate(self.webs, web, best.1, self.registers);
+            self.packing.remove(self.webs, web, self.registers);
+            self.packing.try_place(self.webs, web, best.1, self.registers);
         }
         if FORWARDS { points.start + best.0 } else { points.end - best.0 }
     }

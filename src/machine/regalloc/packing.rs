@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use super::eviction::Evictor;
+use super::facts;
 use super::file::File;
 use super::liveness::Liveness;
 use super::occupancy::Occupancy;
 use super::segments::NONE;
 use super::webs::{Web, Webs};
+use crate::Target;
 use crate::isa::sgpr;
 
 /// A mask that lives longer than this would keep too many others out of `vcc`.
@@ -32,13 +35,13 @@ pub struct Usage {
     /// One more than the highest register.
     pub top: u32,
     pub uses_vcc: bool,
-    pub free_webs: u32,
-    pub placed_by_regalloc2: u32,
 }
 
 /// The ways to pack a file again. Each is the best for some functions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
+    /// Only the webs that lie too high, and those in their way.
+    AsPlaced,
     WidestFirst,
     EarliestFirst,
     LargestFirst,
@@ -57,6 +60,7 @@ pub struct Packing {
     masks: Vec<(u32, u32)>,
     best: Vec<u32>,
     best_occupancy: Occupancy,
+    evictor: Evictor,
 }
 
 impl Packing {
@@ -110,7 +114,6 @@ impl Packing {
             }
         }
         self.order.sort_unstable_by_key(|&(key, _)| key);
-        self.usage.free_webs = self.order.len() as u32;
     }
 
     fn try_pin(&mut self, webs: &Webs, index: usize, register: u32, registers: &mut [u32]) {
@@ -151,13 +154,12 @@ impl Packing {
         true
     }
 
-    /// Moves a web to registers that it fits.
-    pub fn relocate(&mut self, webs: &Webs, web: usize, register: u32, registers: &mut [u32]) {
-        for span in webs.spans(web) {
-            self.occupancy.release(registers[web] + span.dword, span.start, span.end);
+    /// Takes away a web's registers, if it has any.
+    pub fn remove(&mut self, webs: &Webs, web: usize, registers: &mut [u32]) {
+        let register = std::mem::replace(&mut registers[web], NONE);
+        for span in webs.spans(web).iter().filter(|_| register != NONE) {
+            self.occupancy.release(register + span.dword, span.start, span.end);
         }
-        self.try_place(webs, web, register, registers);
-        self.usage.placed_by_regalloc2 = self.usage.placed_by_regalloc2.saturating_sub(1);
     }
 
     #[inline]
@@ -171,59 +173,89 @@ impl Packing {
 
     /// Gives a web the lowest registers that it fits, holes included.
     pub fn fit_first(&mut self, webs: &Webs, web: usize, registers: &mut [u32]) {
+        self.usage.overflows |= !self.fit_below(webs, web, registers, self.room.registers.end);
+    }
+
+    pub fn fit_below(&mut self, webs: &Webs, web: usize, registers: &mut [u32], end: u32) -> bool {
         let Web { dwords, starts, .. } = webs.webs[web];
-        let end = (self.room.registers.end + 1).saturating_sub(dwords.into());
+        let end = (end + 1).saturating_sub(dwords.into());
         let mut from = self.room.registers.start;
         while let Some(register) = self.occupancy.first_candidate(from..end, &webs.spans(web)[0]) {
             if starts.allows(register) && self.try_place(webs, web, register, registers) {
-                return;
+                return true;
             }
             from = register + 1;
         }
-        self.usage.overflows = true;
+        false
     }
 
-    /// Hulls and batches cost a few registers. Where those matter, packs the file again dword by
-    /// dword, and keeps the better result.
-    pub fn tighten(&mut self, webs: &Webs, liveness: &Liveness, registers: &mut Vec<u32>) {
+    /// Hulls and batches cost a few registers. Where those matter, moves some webs, or else packs the
+    /// file again dword by dword, and keeps the best result.
+    pub fn tighten(
+        &mut self,
+        webs: &Webs,
+        liveness: &Liveness,
+        registers: &mut Vec<u32>,
+        target: &Target,
+    ) {
         let harmless = self.room.harmless.max(self.fixed_top);
         let is_good = |usage: Usage| !usage.overflows && usage.top <= harmless;
-        for order in [Order::WidestFirst, Order::EarliestFirst, Order::LargestFirst] {
+        for order in
+            [Order::AsPlaced, Order::WidestFirst, Order::EarliestFirst, Order::LargestFirst]
+        {
             let best = self.usage;
             if is_good(best) {
                 return;
             }
             self.best.clone_from(registers);
-            std::mem::swap(&mut self.occupancy, &mut self.best_occupancy);
-            for (register, _) in
-                registers.iter_mut().zip(&webs.webs).filter(|(_, web)| web.file == self.room.file)
-            {
-                *register = NONE;
+            if order == Order::AsPlaced {
+                self.best_occupancy.copy_from(&self.occupancy);
+                self.repair(webs, registers, harmless.min(self.room.registers.end));
+            } else {
+                std::mem::swap(&mut self.occupancy, &mut self.best_occupancy);
+                self.repack(webs, liveness, registers, order);
             }
-            self.pin(webs, liveness, registers, order == Order::WidestFirst);
-            if order != Order::WidestFirst {
-                for (key, web) in &mut self.order {
-                    let lengths =
-                        webs.spans(*web as usize).iter().map(|span| span.end - span.start);
-                    *key = match order {
-                        Order::LargestFirst => !lengths.map(u64::from).sum::<u64>(),
-                        _ => key.rotate_left(32),
-                    };
-                }
-                self.order.sort_unstable();
-            }
-            for index in 0..self.order.len() {
-                self.fit_first(webs, self.order[index].1 as usize, registers);
-                if self.usage.overflows {
-                    break;
-                }
-            }
-            if !is_good(self.usage)
-                && (self.usage.overflows || !best.overflows && best.top <= self.usage.top)
-            {
+            let cost = |usage: Usage| {
+                (usage.overflows, facts::harmless(self.room.file, usage.top, target))
+            };
+            if !is_good(self.usage) && (self.usage.overflows || cost(best) <= cost(self.usage)) {
                 self.usage = best;
                 std::mem::swap(registers, &mut self.best);
                 std::mem::swap(&mut self.occupancy, &mut self.best_occupancy);
+            }
+        }
+    }
+
+    fn repair(&mut self, webs: &Webs, registers: &mut [u32], end: u32) {
+        let mut evictor = std::mem::take(&mut self.evictor);
+        self.usage.overflows = !evictor.run(self, webs, registers, end);
+        self.evictor = evictor;
+        let placed = webs.webs.iter().zip(&*registers).filter(|&(web, &register)| {
+            web.file == self.room.file && register != NONE && !web.file.is_special(register)
+        });
+        let tops = placed.map(|(web, register)| register + u32::from(web.dwords));
+        self.usage.top = tops.fold(self.fixed_top, u32::max);
+    }
+
+    fn repack(&mut self, webs: &Webs, liveness: &Liveness, registers: &mut [u32], order: Order) {
+        for (register, web) in registers.iter_mut().zip(&webs.webs) {
+            *register = if web.file == self.room.file { NONE } else { *register };
+        }
+        self.pin(webs, liveness, registers, order == Order::WidestFirst);
+        if order != Order::WidestFirst {
+            for (key, web) in &mut self.order {
+                let lengths = webs.spans(*web as usize).iter().map(|span| span.end - span.start);
+                *key = match order {
+                    Order::LargestFirst => !lengths.map(u64::from).sum::<u64>(),
+                    _ => key.rotate_left(32),
+                };
+            }
+            self.order.sort_unstable();
+        }
+        for index in 0..self.order.len() {
+            self.fit_first(webs, self.order[index].1 as usize, registers);
+            if self.usage.overflows {
+                break;
             }
         }
     }

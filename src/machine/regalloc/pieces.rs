@@ -14,7 +14,7 @@ use super::segments::NONE;
 use super::spill::{Fate, Spiller};
 use super::webs::Webs;
 use crate::Target;
-use crate::isa::{Inst, Kind, Op, Operand};
+use crate::isa::{Flags, Inst, Kind, Op, Operand};
 use crate::machine::code::Code;
 use crate::target::Features;
 
@@ -39,16 +39,13 @@ pub struct Piece {
     last_write: u32,
     /// The last instruction after which it may be stored.
     ceiling: u32,
+    /// Whether it could be neither shorter nor narrower.
+    pub is_minimal: bool,
 }
 
 impl Piece {
     pub fn dwords(&self) -> u8 {
         self.end - self.first
-    }
-
-    /// Whether it could not be shorter.
-    pub fn is_minimal(&self) -> bool {
-        self.start == self.last
     }
 }
 
@@ -62,6 +59,16 @@ pub struct Reference {
     pub web: u32,
     /// [`NONE`] if the instruction uses the web's home itself.
     pub piece: u32,
+}
+
+impl Reference {
+    /// Operands that start at one dword must stay together: an atomic's data and result, or a
+    /// scalar that takes the constant bus once. A matrix factor stays apart from the addend, which
+    /// can then become the result.
+    fn group(&self, inst: &Inst) -> u8 {
+        let is_factor = inst.op.has(Flags::MATRIX) && matches!(self.slot, 1 | 2);
+        self.first + 64 * u8::from(is_factor)
+    }
 }
 
 #[derive(Default)]
@@ -127,7 +134,7 @@ impl Pieces {
             // Coalescing has done away with this copy.
             [to, from] if inst.op == Op::PCopy && (to.web, to.first) == (from.web, from.first) => {}
             _ => {
-                self.references[start..].sort_unstable_by_key(|it| (it.web, it.first));
+                self.references[start..].sort_unstable_by_key(|it| (it.web, it.group(inst)));
                 let mut next = start;
                 while let Some(&Reference { web, .. }) = self.references.get(next) {
                     let count = self.references[next..].partition_point(|it| it.web == web);
@@ -146,17 +153,17 @@ impl Pieces {
             .filter(|&index| !uses_home(setting, inst, &self.references[start..], index - start))
             .collect();
 
-        let [low, high] = [own.start, own.end - 1].map(|index| self.references[index].first);
+        let [low, high] = [own.start, own.end - 1].map(|index| self.references[index].group(inst));
         if in_pieces.len() == own.len() && setting.limit.is_some() && high - low <= 8 {
             return self.add(setting, inst, &in_pieces);
         }
-        // Operands that start at one dword must stay together: an atomic's data and result, or a
-        // scalar that takes the constant bus once.
+
         let mut rest = &in_pieces[..];
         while let Some(&leader) = rest.first() {
-            let first = self.references[leader].first;
-            let (together, others) =
-                rest.split_at(rest.partition_point(|&index| self.references[index].first == first));
+            let group = self.references[leader].group(inst);
+            let (together, others) = rest.split_at(
+                rest.partition_point(|&index| self.references[index].group(inst) == group),
+            );
             self.close(web, at);
             self.add(setting, inst, together);
             rest = others;
@@ -200,6 +207,7 @@ impl Pieces {
                 start: at,
                 last: at,
                 last_write: at,
+                is_minimal: references.iter().all(|&index| self.references[index].first == first),
 
                 ceiling: self.regions.sites[at as usize].last,
             });
@@ -247,7 +255,7 @@ impl Pieces {
         }
         old.iter_mut().for_each(|live| *live += i16::from(growth));
         new.iter_mut().for_each(|live| *live += i16::from(dwords));
-        (piece.first, piece.end, piece.last) = (first, end, at);
+        (piece.first, piece.end, piece.last, piece.is_minimal) = (first, end, at, false);
         true
     }
 

@@ -41,7 +41,7 @@ impl Transfers {
         let first_register = code.registers.len() as u32;
         let mut reloader = Reloader { spiller, target, registers: &mut code.registers, out: spare };
         for (index, piece) in (0..).zip(&plan.pieces) {
-            reloader.new_register(file.of_virtuals(), piece.dwords(), piece.is_minimal());
+            reloader.new_register(file.of_virtuals(), piece.dwords(), piece.is_minimal);
             self.due.extend((piece.loads != 0).then_some((2 * piece.start, index)));
             self.due.extend((piece.stores != 0).then_some((2 * piece.stored_at + 1, index)));
         }

@@ -138,15 +138,20 @@ impl Spiller {
         for (index, web) in webs.webs.iter().enumerate() {
             let references = &mut self.references[index];
             if web.file == file && references.can_spill {
-                let spans = webs.spans(index);
-                let relief = |span: &Span| {
-                    self.crowded[span.end as usize] - self.crowded[span.start as usize]
-                };
-                references.cost /= spans.iter().map(|span| relief(span) as f32).sum::<f32>() + 0.1;
-                self.spans.extend(spans.iter().map(|span| (span.start, span.end, index as u32)));
+                let (mut relief, mut latest) = (0.1, 0..0);
+                for &Span { start, end, .. } in webs.spans(index) {
+                    let crowded = self.crowded[end as usize] - self.crowded[start as usize];
+                    relief += crowded as f32;
+                    // The dwords of a tuple are mostly live together.
+                    if crowded != 0 && !(latest.start <= start && end <= latest.end) {
+                        self.spans.push((start, end, index as u32));
+                        latest = start..end;
+                    }
+                }
+                references.cost /= relief;
             }
         }
-        self.spans.sort_unstable_by_key(|&span| Reverse(span));
+        self.spans.sort_unstable_by_key(|&(start, ..)| !start);
         self.candidates.clear();
         let (mut live, mut next_point) = (0, 0);
         for (block, contents) in (0..).zip(&code.blocks) {
@@ -154,11 +159,16 @@ impl Spiller {
                 let inst = &code.insts[at as usize];
                 let reads = read_point(at, block);
                 for point in reads..reads + 2 {
+                    if self.crowded[point as usize] == self.crowded[point as usize + 1] {
+                        continue;
+                    }
                     live += self.changes[next_point..=point as usize].iter().sum::<i32>();
                     next_point = point as usize + 1;
                     while let Some((_, end, web)) = self.spans.pop_if(|span| span.0 <= point) {
                         let cost = self.references[web as usize].cost.to_bits();
-                        self.candidates.push((Reverse(cost), web, end));
+                        if end > point {
+                            self.candidates.push((Reverse(cost), web, end));
+                        }
                     }
                     self.relieve(webs, inst, point, file, &mut live, limit);
                 }

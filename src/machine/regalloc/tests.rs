@@ -90,6 +90,37 @@ fn spilling_without_scratch_is_reported() {
 }
 
 #[test]
+fn reloads_and_stores_do_not_wait_for_one_another() {
+    let (mut code, target) = (loads_then_stores(60, Scratch::Flat), "gfx1100".parse().unwrap());
+    done(Allocator::default().run_checked(&mut code, &target, Budget { vgprs: 128, ..ROOMY }));
+    let count = |op| code.insts.iter().filter(|inst| inst.op == op).count();
+    assert!((29..36).contains(&count(Op::ScratchLoadB128)));
+    assert_eq!(count(Op::ScratchStoreB128), count(Op::ScratchLoadB128));
+    let is_used_at_once = |pair: &&[Inst]| {
+        pair[0].op.has(crate::isa::Flags::LOAD) && pair[1].sources().contains(&pair[0].operands[0])
+    };
+    assert!(code.insts.windows(2).filter(is_used_at_once).count() <= 2);
+}
+
+#[test]
+fn a_missed_aim_leaves_the_code_alone() {
+    let (mut code, target) = (loads_then_stores(30, Scratch::Flat), "gfx1100".parse().unwrap());
+    let before = code.insts.clone();
+    let outcome =
+        Allocator::default().run_checked(&mut code, &target, Budget { aim: Some(96), ..ROOMY });
+    assert!(matches!(outcome, Ok(Outcome::Crowded(26..))) && code.insts == before);
+}
+
+#[test]
+fn arguments_past_the_budget_are_refused() {
+    let (mut code, target) = (loads_then_stores(1, Scratch::Flat), "gfx1100".parse().unwrap());
+    code.insts[0].operands[1].value = 40;
+    let error =
+        Allocator::default().run(&mut code, &target, Budget { vgprs: 32, ..ROOMY }).unwrap_err();
+    assert_eq!(error.message, "arguments or results take 42 VGPRs, but only 32 are allowed");
+}
+
+#[test]
 fn memory_instructions_use_agprs_in_place() {
     let (mut code, target) = (loads_then_stores(100, Scratch::Absent), "gfx942".parse().unwrap());
     let budget = Budget { vgprs: 512, ..ROOMY };

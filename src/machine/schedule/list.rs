@@ -13,7 +13,9 @@ use super::order::Readers;
 
 /// The most places that a node may rise.
 const WINDOW: u32 = 512;
+/// A copy whose source is this near needs no turn of its own.
 const SHORT_WAIT: u32 = 2;
+/// What a scalar load gains in height.
 const SCALAR_LOAD_LEAD: u32 = 1 << 12;
 /// Pressures are kept in 16 bits, to compare many at once. Beyond this they are all alike.
 const HIGHEST: i32 = 8192;
@@ -24,6 +26,8 @@ pub struct Job<'a> {
     pub order: &'a [u32],
     pub values: &'a Range<u32>,
     pub on_entry: Pressure,
+    /// In the starting order.
+    pub peak: Pressure,
     pub limit: Pressure,
     /// In sixteenths, how much the starting order counts against the longest path.
     pub inertia: u32,
@@ -68,6 +72,8 @@ pub struct List {
     held: Vec<u32>,
     /// Nodes whose operands are ready: by height, then earliest place.
     available: BinaryHeap<u64>,
+    /// The same for those that also need the matrix unit.
+    matrices: BinaryHeap<u64>,
     /// Nodes that wait for time to pass: by cycle and place.
     pending: BinaryHeap<Reverse<u64>>,
     /// Copies that cost nothing, and so need no turn.
@@ -111,13 +117,7 @@ impl List {
             let place = self.states[index].place;
             if let Some(blocker) = self.blocker(graph, job, node, place, readers) {
                 if graph.nodes[node as usize].timing.is_load && place <= self.cursor + WINDOW {
-                    self.is_starved = true;
-                    if self
-                        .first_held
-                        .is_none_or(|(first, until)| place < first || until < self.cursor)
-                    {
-                        self.first_held = Some((place, blocker));
-                    }
+                    self.note_held_load(place, blocker);
                 }
                 self.states[index].next_held =
                     std::mem::replace(&mut self.held[blocker as usize], node);
@@ -130,6 +130,13 @@ impl List {
         }
         let least = if self.is_starved { self.lower_bound(graph, job) } else { self.now };
         Estimate { cycles: self.now, least: least.min(self.now), vgprs: self.most_vgprs }
+    }
+
+    fn note_held_load(&mut self, place: u32, blocker: u32) {
+        self.is_starved = true;
+        if self.first_held.is_none_or(|(first, until)| place < first || until < self.cursor) {
+            self.first_held = Some((place, blocker));
+        }
     }
 
     /// The longest path, or the time that issue or the matrix unit needs.
@@ -160,7 +167,6 @@ impl List {
         }));
         let mut left = 0;
         self.loads_left = 0;
-
         for (place, &node) in job.order.iter().enumerate().rev() {
             let Node { timing, defines, .. } = graph.nodes[node as usize];
             left += u32::from(timing.issue.max(timing.matrix_busy));
@@ -187,9 +193,12 @@ impl List {
         (self.cursor, self.now, self.matrix_free, self.live) = (0, 0, 0, job.on_entry);
         self.is_tight = [0, 1].map(|file| most[file] > soft(job.limit[file]));
         self.most_vgprs = if self.is_tight[VECTOR] { 0 } else { most[VECTOR] };
-        if self.is_tight == [false; 2] {
-            return;
+        if self.is_tight != [false; 2] {
+            self.draw_profile(graph, job, readers);
         }
+    }
+
+    fn draw_profile(&mut self, graph: &Graph, job: &Job, readers: &mut Readers) {
         readers.reset(graph, job.values);
         self.last_place.resize(graph.values.len(), 0);
         self.profile.iter_mut().for_each(Vec::clear);
@@ -217,10 +226,17 @@ impl List {
         if is_free && place < self.cursor + WINDOW {
             self.instant.push(node);
         } else if ready <= self.now {
-            self.available.push(u64::from(height) << 32 | u64::from(!place));
+            self.offer(graph, node, height, place);
         } else {
             self.pending.push(Reverse(u64::from(ready) << 32 | u64::from(place)));
         }
+    }
+
+    #[inline]
+    fn offer(&mut self, graph: &Graph, node: u32, height: u32, place: u32) {
+        let is_matrix = graph.nodes[node as usize].timing.matrix_busy != 0;
+        let queue = if is_matrix { &mut self.matrices } else { &mut self.available };
+        queue.push(u64::from(height) << 32 | u64::from(!place));
     }
 
     #[inline]
@@ -229,25 +245,27 @@ impl List {
             return Some(node);
         }
         loop {
-            if self.available.is_empty() {
-                self.now = self.now.max((self.pending.peek()?.0 >> 32) as u32);
-            }
             while let Some(&Reverse(entry)) = self.pending.peek()
                 && (entry >> 32) as u32 <= self.now
             {
                 self.pending.pop();
-                let height =
-                    self.states[(job.order[entry as u32 as usize] - job.first) as usize].height;
-                self.available.push(u64::from(height) << 32 | u64::from(!(entry as u32)));
+                let node = job.order[entry as u32 as usize];
+                self.offer(
+                    graph,
+                    node,
+                    self.states[(node - job.first) as usize].height,
+                    entry as u32,
+                );
             }
-            let place = !(self.available.pop()? as u32);
-            let node = job.order[place as usize];
-            let is_stalled =
-                graph.nodes[node as usize].timing.matrix_busy != 0 && self.matrix_free > self.now;
-            if !is_stalled {
-                return Some(node);
+            let is_matrix =
+                self.matrix_free <= self.now && self.matrices.peek() > self.available.peek();
+            let queue = if is_matrix { &mut self.matrices } else { &mut self.available };
+            if let Some(entry) = queue.pop() {
+                return Some(job.order[!(entry as u32) as usize]);
             }
-            self.pending.push(Reverse(u64::from(self.matrix_free) << 32 | u64::from(place)));
+            let arrival = self.pending.peek().map(|entry| (entry.0 >> 32) as u32);
+            let vacancy = self.matrices.peek().map(|_| self.matrix_free);
+            self.now = arrival.into_iter().chain(vacancy).min()?;
         }
     }
 
@@ -279,10 +297,13 @@ impl List {
         let files = (0..2).filter(|&file| self.is_tight[file] && change[file] > 0);
         let blockers = files.filter_map(|file| {
             let is_urgent = self.states[(node - job.first) as usize].is_urgent;
-            let limit = if is_urgent || self.loads_left == 0 {
-                job.limit[file]
-            } else {
-                soft(job.limit[file])
+            let limit = match self.loads_left {
+                _ if is_urgent => job.limit[file],
+                // Arithmetic gains little from the last few registers, and packing does.
+                0 => (job.limit[file] - job.limit[file] / 10)
+                    .max(job.peak[file] + 4)
+                    .min(job.limit[file]),
+                _ => soft(job.limit[file]),
             };
             let room = (limit - change[file]) as i16;
             let passed = &self.profile[file][self.cursor as usize..place as usize];

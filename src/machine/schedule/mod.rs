@@ -76,7 +76,7 @@ impl Scheduler {
         self.latest.clone_from(&self.order);
         let (mut cycles, least) = self.schedule(code, limit_for(waves));
         self.keep_latest(limit_for(waves));
-        let mut fewer = waves;
+        let (mut fewer, mut latest_rate) = (waves, waves as f32 / cycles);
         for _ in 0..MOST_TRIES {
             let limit = limit_for(fewer);
             fewer -= fewer.div_ceil(10);
@@ -91,6 +91,9 @@ impl Scheduler {
             if pays(new) {
                 (waves, cycles) = (fewer, new);
                 self.keep_latest(limit_for(fewer));
+            }
+            if std::mem::replace(&mut latest_rate, fewer as f32 / new) >= latest_rate {
+                break;
             }
         }
 
@@ -159,12 +162,14 @@ impl Scheduler {
         let mut highest = [0; 2];
         for (block, survey) in code.blocks.iter().zip(&mut self.blocks) {
             let nodes = &self.graph.nodes[block.insts.start as usize..block.insts.end as usize];
-            for lead in [Lead::Matrices, Lead::Combiners] {
-                let is_void = || {
-                    lead == Lead::Matrices && nodes.iter().all(|node| node.timing.matrix_busy == 0)
-                };
-                if excess(survey.peak) == 0 || nodes.len() <= 2 || is_void() {
-                    continue;
+            let has_matrices = || nodes.iter().any(|node| node.timing.matrix_busy != 0);
+            let mut leads = [Lead::Combiners, Lead::Matrices];
+            if excess(survey.peak) > 0 && has_matrices() {
+                leads.reverse();
+            }
+            for lead in leads {
+                if excess(survey.peak) == 0 || nodes.len() <= 2 {
+                    break;
                 }
                 let (graph, readers) = (&self.graph, &mut self.readers);
                 self.thrifty.run(graph, block.insts.clone(), &survey.values, readers, lead);
@@ -188,13 +193,14 @@ impl Scheduler {
         for (block, survey) in code.blocks.iter().zip(&mut self.blocks) {
             let places = block.insts.start as usize..block.insts.end as usize;
             if places.len() > 2 && survey.estimate.is_none_or(|old| old.least < old.cycles) {
-                let Survey { ref values, on_entry, .. } = *survey;
+                let Survey { ref values, on_entry, peak, .. } = *survey;
                 let order = &self.order[places.clone()];
                 let job = Job {
                     first: block.insts.start,
                     order,
                     values,
                     on_entry,
+                    peak,
                     limit,
                     inertia: self.inertia,
                 };

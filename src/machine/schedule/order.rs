@@ -64,7 +64,7 @@ impl Readers {
     }
 }
 
-/// The nodes that keep their order, and pull in what they need.
+/// The nodes that keep their order and pull in what they need, beside those that nothing follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lead {
     /// Those that read vector values from two others.

@@ -107,9 +107,24 @@ fn loads_rise_above_stores_to_other_objects_only() {
 fn pressure_is_brought_down_to_full_occupancy() {
     let (mut code, target) = (copy_kernel(40, true, Alias(2)), "gfx1100".parse().unwrap());
     Scheduler::default().run(&mut code, &target, ROOMY);
-    let Ok(Outcome::Done(allocation)) = Allocator::default().run(&mut code, &target, ROOMY) else {
-        panic!()
-    };
-    assert_eq!(target.waves_with_vgprs(allocation.vgprs), target.max_waves());
-    assert!(allocation.vgprs > 64, "many loads should still be in flight");
+    let vgprs = vgprs(code, &target);
+    assert_eq!(target.waves_with_vgprs(vgprs), target.max_waves());
+    assert!(vgprs > 64, "many loads should still be in flight");
+}
+
+fn vgprs(mut code: Code, target: &Target) -> u32 {
+    match Allocator::default().run(&mut code, target, ROOMY) {
+        Ok(Outcome::Done(allocation)) => allocation.vgprs,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn registers_that_cost_no_waves_are_used_and_can_be_given_back() {
+    let (mut code, target) = (copy_kernel(40, false, Alias(2)), "gfx1100".parse().unwrap());
+    let mut scheduler = Scheduler::default();
+    assert_eq!(scheduler.run(&mut code, &target, Budget { waves: 8, ..ROOMY }), Some(192));
+    assert!(vgprs(code.clone(), &target) > 160);
+    scheduler.give_back(&mut code, 40);
+    assert!((112..136).contains(&vgprs(code, &target)));
 }

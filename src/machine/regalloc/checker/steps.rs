@@ -406,6 +406,7 @@ impl Reader<'_> {
                 let half = |source: u32| (inst.get(Field::OP_SEL) >> source & 1) as u8;
                 vec![(whole(to, 0), whole(from, half(0))), (whole(to, 1), whole(second, half(1)))]
             }
+            Op::VReadfirstlaneB32 => vec![(whole(to, 0), whole(from, 0))],
             Op::VReadlaneB32 => vec![(whole(to, 0), lane(from))],
             Op::VWritelaneB32 => {
                 self.written_in_all_lanes.insert(store(to, 0));
