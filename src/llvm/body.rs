@@ -307,7 +307,7 @@ impl Reader<'_> {
 
 #[cold]
 fn too_many_values() -> Error {
-    Error::new(format!("the module has more than {MAX_VALUES} values and names"))
+    Error::new(format!("the module has more than {MAX_VALUES} values, names and edges"))
 }
 
 #[cold]
@@ -436,7 +436,7 @@ impl Reader<'_> {
                 self.function.remove(inst);
                 self.body.displaced.push((from, inst));
             }
-            self.spend(0)?;
+            self.spend(1)?;
             if !self.cursor.eat_operand_comma() {
                 break;
             }

@@ -47,6 +47,7 @@ impl Reader<'_> {
         if self.cursor.eat_word(b"poison") {
             return Ok(self.undef(ty));
         }
+        self.spend(0)?;
         let value = self.nested(|this| this.uncommon_literal(ty))?;
         self.check_type(value, ty)?;
         Ok(value)

@@ -43,6 +43,7 @@ impl Reader<'_> {
             let name = self.optional_name()?;
             let local = self.parameter(ty, &attributes)?;
             self.define(name, local)?;
+            self.spend(0)?;
         }
         self.function_attributes(b'{')
     }

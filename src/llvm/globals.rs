@@ -228,6 +228,9 @@ impl<'a> Reader<'a> {
             self.start_scratch_function();
         }
         let value = self.value(ty)?;
+        if self.function.constant(value).is_none() {
+            self.spend(ty.lanes() as usize / 4 + 1)?;
+        }
         self.initial_bytes(data, offset, ty.bytes() as usize)?;
         let lanes = match self.function[value].opcode {
             Opcode::Vector => self.function.operands(value),

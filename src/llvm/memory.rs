@@ -60,6 +60,7 @@ impl Reader<'_> {
             if self.cursor.peek() == b'i' {
                 self.cursor.eat_word(b"inrange");
             }
+            self.spend(0)?;
             let mut index = self.typed_value()?;
             let index_type = self.type_of(index);
             if index_type.is_vector() {

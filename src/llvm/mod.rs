@@ -44,7 +44,7 @@ pub const MAX_TEXT_BYTES: usize = 256 << 20;
 pub const MAX_NESTING: u32 = 64;
 /// The most scalars and vectors in a structure or array that is used as a value.
 pub const MAX_MEMBERS: u64 = 4096;
-/// The most instructions, constants and members of aggregates in a module.
+/// The most values, names and edges in a module; also the most definitions, and parts of types.
 pub const MAX_VALUES: usize = 4 << 20;
 /// The most bytes of initial values in a module, not counting zeros at a variable's end.
 pub const MAX_DATA_BYTES: u64 = 256 << 20;

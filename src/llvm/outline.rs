@@ -1,5 +1,6 @@
 //! The first pass, which notes where things are defined without parsing them.
 
+use super::MAX_VALUES;
 use super::builtins::Builtin;
 use super::cursor::{Cursor, Mark};
 use super::names::{NameId, Names};
@@ -89,8 +90,13 @@ impl Outline {
             let error = cursor.error("this is LLVM bitcode, not text");
             return Err(error.with_help("convert it with `llvm-dis`"));
         }
+        let mut items = 0;
         while !cursor.at_end() {
+            if items == MAX_VALUES {
+                return Err(cursor.error(format!("the text has more than {MAX_VALUES} definitions")));
+            }
             self.note_item(&mut cursor, types)?;
+            items += 1;
         }
         if self.kernels.is_empty() {
             let error = cursor.error("the text defines no kernel");

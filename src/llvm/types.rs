@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::cursor::Mark;
 use super::fat_pointers::FAT_POINTER;
 use super::names::Names;
-use super::{MAX_MEMBERS, MAX_NESTING, Reader, unsupported};
+use super::{MAX_MEMBERS, MAX_NESTING, MAX_VALUES, Reader, unsupported};
 use crate::ir::Type;
 use crate::{Error, Result};
 
@@ -152,6 +152,13 @@ impl Types {
         }
     }
 
+    fn check_room(&self, more_fields: usize) -> Result<()> {
+        if self.aggregates.len() + self.fields.len() + more_fields > MAX_VALUES {
+            return Err(Error::new(format!("the types have more than {MAX_VALUES} parts")));
+        }
+        Ok(())
+    }
+
     fn add(&mut self, shape: Shape, length: u64, layout: Layout) -> Result<Ty> {
         if layout.bytes > MAX_BYTES {
             return Err(unsupported("a type of more than 2^40 bytes"));
@@ -159,6 +166,7 @@ impl Types {
         if layout.depth > MAX_NESTING {
             return Err(Error::new(format!("types nest more than {MAX_NESTING} deep")));
         }
+        self.check_room(0)?;
         self.aggregates.push(Aggregate { shape, length, layout });
         Ok(Ty::Aggregate(self.aggregates.len() as u32 - 1))
     }
@@ -397,6 +405,7 @@ impl Reader<'_> {
                     self.cursor.expect(b',')?;
                 }
                 fields.push(self.ty()?);
+                self.types.check_room(fields.len())?;
             }
             self.types.add_structure(&fields, angled)?
         } else if angled {
