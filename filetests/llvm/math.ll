@@ -56,3 +56,17 @@ define amdgpu_kernel void @classes(ptr addrspace(1) %out, half %x) {
 ; run: %classes(out i32[4], -1e-6) == [3, -20, 1, 1]
 ; run: %classes(out i32[4], -inf) == [1, 2147483647, 1, 0]
 ; run: %classes(out i32[4], 0.0) == [2, -2147483648, 0, 1]
+
+; AMD's own library defines its functions in terms of intrinsics that need ours.
+define internal float @__ocml_exp_f32(float %x) noinline {
+  %power = call float @llvm.exp.f32(float %x)
+  %marked = fadd float %power, 100.0
+  ret float %marked
+}
+
+define amdgpu_kernel void @own_definition(ptr addrspace(1) %out, float %x) {
+  %y = call float @__ocml_exp_f32(float %x)
+  store float %y, ptr addrspace(1) %out
+  ret void
+}
+; run: %own_definition(out f32[1], 0.0) ulp=1 == [101]

@@ -10,7 +10,8 @@ use super::outline::Symbol;
 use super::types::Ty;
 use super::{Reader, Values, unsupported};
 use crate::ir::{FuncRef, Function, FunctionKind, Immediate, Opcode, Type, Value};
-use crate::{Error, Result, mathlib};
+use crate::mathlib::{self, PREFIX, RESERVED_PREFIX};
+use crate::{Error, Result};
 
 enum Callee {
     Builtin(Builtin, Span),
@@ -138,17 +139,20 @@ impl<'a> Reader<'a> {
         self.bundle(result, &results)
     }
 
-    /// Declares a function of the math library.
+    /// Declares a function of the math library, by its name without a prefix.
     pub(super) fn library_function(&mut self, name: &str) -> Result<FuncRef> {
         let functions = &self.module.functions;
         let mut declared = self.outline.library.iter();
-        if let Some(&function) = declared.find(|&&function| functions[function].name == name) {
+        let is_it =
+            |&&function: &&FuncRef| functions[function].name[RESERVED_PREFIX.len()..] == *name;
+        if let Some(&function) = declared.find(is_it) {
             return Ok(function);
         }
         if !mathlib::has(name) {
-            return Err(Error::new(format!("the math library has no `{name}`")));
+            return Err(Error::new(format!("the math library has no `{PREFIX}{name}`")));
         }
-        let function = self.module.declare_function(name, FunctionKind::Function);
+        let function = self.module.declare_function(RESERVED_PREFIX, FunctionKind::Function);
+        self.module.functions[function].name.push_str(name);
         self.module.functions[function].location = self.line;
         self.outline.library.push(function);
         Ok(function)
@@ -158,7 +162,7 @@ impl<'a> Reader<'a> {
     pub(super) fn typed_library_function(&mut self, name: &str, ty: Type) -> Result<FuncRef> {
         let mut full_name = std::mem::take(&mut self.outline.library_name);
         full_name.clear();
-        write!(full_name, "__ocml_{name}_{ty}").expect("a string takes any text");
+        write!(full_name, "{name}_{ty}").expect("a string takes any text");
         let function = self.library_function(&full_name);
         self.outline.library_name = full_name;
         function

@@ -95,7 +95,8 @@ impl Reader<'_> {
     fn node<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut start = self.cursor;
         self.skip_node()?;
-        let mark = match start.clone().short_number(1) {
+        let number = { start }.short_number(1);
+        let mark = match number {
             Some(number) => self.outline.metadata.find(number),
             None => Some(start.mark()),
         };
@@ -160,13 +161,17 @@ impl Reader<'_> {
     }
 
     fn note_origin(&mut self) -> Result<()> {
-        let fields = self.node(Self::debug_fields)?;
-        if let Some(file) = self.file_of(&fields)?
-            && fields.line != 0
-        {
-            let origin = Origin { file, line: fields.line, column: fields.column };
-            self.module.origins.push((self.line, origin));
+        let number = { self.cursor }.short_number(1);
+        // Neighbouring instructions mostly share one location.
+        if number.is_some() && number == self.latest_origin.0 {
+            self.skip_node()?;
+        } else {
+            let fields = self.node(Self::debug_fields)?;
+            let file = self.file_of(&fields)?.filter(|_| fields.line != 0);
+            let origin = file.map(|file| Origin { file, line: fields.line, column: fields.column });
+            self.latest_origin = (number, origin);
         }
+        self.module.origins.extend(self.latest_origin.1.map(|origin| (self.line, origin)));
         Ok(())
     }
 }

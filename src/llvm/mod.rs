@@ -35,7 +35,7 @@ use self::body::Body;
 use self::cursor::Cursor;
 use self::outline::Outline;
 use self::types::Types;
-use crate::ir::{Block, Function, Location, Module, Value};
+use crate::ir::{Block, Function, Location, Module, Origin, Value};
 use crate::{Error, Result};
 
 /// The longest text, in bytes.
@@ -89,6 +89,7 @@ impl Importer {
             data_left: MAX_DATA_BYTES,
             rereading_left: MAX_REREADING * (text.len() + (1 << 20)),
             debug_info,
+            latest_origin: (None, None),
         }
         .read_module()
     }
@@ -114,6 +115,8 @@ struct Reader<'a> {
     /// How many more bytes [`Self::visit`] may pass over.
     rereading_left: usize,
     debug_info: bool,
+    /// The number of the `!dbg` node that was read last, and what it said.
+    latest_origin: (Option<u64>, Option<Origin>),
 }
 
 impl Reader<'_> {

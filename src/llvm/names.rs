@@ -1,6 +1,6 @@
 //! Tables of the names in a text. They hold spans, so they outlive the text and can be reused.
 //!
-//! Looking names up is a fifth of reading. A general hash map takes three times as long as this.
+//! Nearly every token is a name, so this is a plain table of its own and not a general hash map.
 
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};

@@ -93,7 +93,9 @@ impl Outline {
         let mut items = 0;
         while !cursor.at_end() {
             if items == MAX_VALUES {
-                return Err(cursor.error(format!("the text has more than {MAX_VALUES} definitions")));
+                return Err(
+                    cursor.error(format!("the text has more than {MAX_VALUES} definitions"))
+                );
             }
             self.note_item(&mut cursor, types)?;
             items += 1;

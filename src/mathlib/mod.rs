@@ -14,17 +14,15 @@ use cranelift_entity::EntityRef;
 use crate::ir::{self, FuncRef, Function, FunctionKind, Global, Immediate, Module, Opcode, Value};
 use crate::{Error, Result};
 
-const PREFIX: &str = "__ocml_";
-/// Keeps what the library adds apart from the module's own names.
-const HELPER_PREFIX: &str = "__ocml.";
+/// What a function's name starts with.
+pub const PREFIX: &str = "__ocml_";
+/// Stands for [`PREFIX`] in the names that wavelift adds to a module, which may have functions of
+/// its own under the usual ones.
+pub const RESERVED_PREFIX: &str = "__ocml.";
 
-/// Whether the library has a function of this name.
+/// Whether the library has a function of this name, which is given without a prefix.
 pub fn has(name: &str) -> bool {
-    public_name(name).is_some_and(|name| catalog::find(name).is_some())
-}
-
-fn public_name(name: &str) -> Option<&str> {
-    name.strip_prefix(PREFIX).filter(|name| !name.starts_with('_'))
+    !name.starts_with('_') && catalog::find(name).is_some()
 }
 
 /// Gives bodies to the library's functions that `module` declares.
@@ -32,8 +30,9 @@ pub fn link(module: &mut Module) -> Result<()> {
     let mut wanted = Vec::new();
     let mut names = Vec::new();
     for (function, declared) in module.functions.iter().filter(|entry| entry.1.block_count() == 0) {
-        let Some(name) = public_name(&declared.name) else { continue };
-        if catalog::find(name).is_none() {
+        let unprefixed = |prefix| declared.name.strip_prefix(prefix);
+        let Some(name) = unprefixed(PREFIX).or(unprefixed(RESERVED_PREFIX)) else { continue };
+        if !has(name) {
             let message = format!("the math library has no `{}`", declared.name);
             return Err(Error::new(message).at_line(declared.location));
         }
@@ -58,7 +57,7 @@ pub fn link(module: &mut Module) -> Result<()> {
     };
     let first_global = module.globals.len();
     for (_, mut global) in std::mem::take(&mut library.globals) {
-        global.name.insert_str(0, HELPER_PREFIX);
+        global.name.insert_str(0, RESERVED_PREFIX);
         global.location = 0;
         module.globals.push(global);
     }
@@ -66,7 +65,7 @@ pub fn link(module: &mut Module) -> Result<()> {
         relocate(&mut function, place, first_global);
         if index.index() >= wanted.len() {
             // Declaring takes one of the module's spare functions, which would otherwise pile up.
-            module.declare_function(HELPER_PREFIX, FunctionKind::Function);
+            module.declare_function(RESERVED_PREFIX, FunctionKind::Function);
             module.functions[place(index)].name.push_str(&function.name);
         }
         let declared = &mut module.functions[place(index)];

@@ -2,21 +2,25 @@
 //!
 //! `filetests/llvm/` checks what valid text means. `ROUNDS=100000` makes a longer campaign here.
 
+#![cfg(feature = "llvm")]
+
 mod mutate;
 
 use std::fmt::Write;
 
-use wavelift::ir::Module;
+use wavelift::ir::{Module, Origin};
 use wavelift::llvm::Importer;
 use wavelift::{Compiler, Error, Options};
 
-const SAMPLES: [&str; 6] = [
+const SAMPLES: [&str; 8] = [
     include_str!("../../filetests/llvm/aggregates.ll"),
     include_str!("../../filetests/llvm/arithmetic.ll"),
     include_str!("../../filetests/llvm/clang.ll"),
     include_str!("../../filetests/llvm/typed-pointers.ll"),
     include_str!("../../filetests/llvm/vectors.ll"),
     include_str!("../../filetests/llvm/waves.ll"),
+    include_str!("../../filetests/llvm/math.ll"),
+    include_str!("../../filetests/llvm/fat-pointers.ll"),
 ];
 
 fn options() -> Options {
@@ -72,7 +76,12 @@ fn broken_text_gives_a_located_error() {
     for seed in 0..rounds {
         let sample = SAMPLES[seed as usize % SAMPLES.len()];
         let text = mutate::mutate(sample, &mut fastrand::Rng::with_seed(seed));
-        if let Err(error) = compiler.parse(&text) {
+        // Compiling what is valid takes far longer than reading it.
+        let outcome = match seed % 7 {
+            0 => compiler.compile_text(&text, &options()).map(drop),
+            _ => compiler.parse(&text).map(drop),
+        };
+        if let Err(error) = outcome {
             assert!(error.line.is_some(), "seed {seed}: {error}");
             refused += 1;
         }
@@ -145,4 +154,13 @@ fn long_chains_need_no_stack() {
     let text = kernel(&body).replace("}\n", &(tail + "}"));
     let module = import(text).unwrap();
     assert_eq!(module.functions.values().next().unwrap().block_count(), 20_002);
+}
+
+#[test]
+fn debug_locations_name_the_source() {
+    let module = import(SAMPLES[2].to_owned()).unwrap();
+    assert_eq!(module.files, [std::path::Path::new("/src").join("sum.cl").to_str().unwrap()]);
+    let mut lines = (1..).zip(SAMPLES[2].lines());
+    let (load, _) = lines.find(|(_, line)| line.contains("load i8")).unwrap();
+    assert_eq!(module.origin(load), Some(Origin { file: 0, line: 3, column: 5 }));
 }

@@ -3,6 +3,8 @@
 //!
 //! `SAMPLES=20000 cargo test --release --test math -- --nocapture` prints the worst errors.
 
+#![cfg(feature = "sim")]
+
 mod functions;
 mod real;
 

@@ -111,8 +111,8 @@ impl Reader<'_> {
         .ok_or_else(|| Error::new("the size is 1, 2, 4, 12 or 16 bytes"))
     }
 
-    /// Stores each lane's value in its place from `base + offset` on, where places are 4 or 16 bytes
-    /// apart. The program will wait only for the load, so this waits for the store.
+    /// Stores each lane's value in its place from `base + offset` on, where places are 4 or 16
+    /// bytes apart. The program will wait only for the load, so this waits for the store.
     fn deposit(&mut self, value: Value, base: Value, offset: Value) -> Local {
         let is_wide = self.type_of(value).is_vector();
         let value = self.resize(value, Type::I32, Opcode::Uextend);

@@ -69,7 +69,7 @@ pub fn find(name: &str, _: Kind) -> Option<Builtin> {
         }),
         "sincos" | "modf" | "fract" => new(with_second_result).with(false),
         "frexp" | "remquo" | "lgamma_r" => new(with_second_result).with(true),
-        _ if mathlib::has(&format!("__ocml_{}_f32", library_name(name))) => new(|reader, call| {
+        _ if mathlib::has(&format!("{}_f32", library_name(name))) => new(|reader, call| {
             let name = library_name(reader.decoded(call).0);
             Ok(reader.math(name, call.ty()?, call.flags, call.arguments)?.into())
         }),
@@ -108,7 +108,7 @@ impl Reader<'_> {
         self.emit(Opcode::IsClass, ty.with_lane(Type::I1), &[x, classes])
     }
 
-    /// `x` divided by a power of two so that its squares neither overflow nor vanish, and that power.
+    /// `x` over a power of two, so that its squares neither overflow nor vanish, and that power.
     fn rescaled(&mut self, x: Value) -> (Value, Value) {
         let magnitudes = self.apply(Opcode::Fabs, [x]);
         let largest = self.fold_lanes(Opcode::Fmax, magnitudes);

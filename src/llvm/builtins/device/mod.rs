@@ -9,10 +9,10 @@ mod runtime;
 mod work_items;
 
 use super::{Builtin, Call};
-use crate::Result;
 use crate::ir::{Opcode, Type, Value};
 use crate::llvm::Reader;
 use crate::llvm::body::Local;
+use crate::{Result, mathlib};
 
 /// What a function works on, which the types in a call do not tell.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Kind {
 }
 
 pub fn find(full_name: &str) -> Option<Builtin> {
-    if full_name.starts_with("__ocml_") {
+    if full_name.starts_with(mathlib::PREFIX) {
         return conversions::find(full_name).or(Some(Builtin::new(library)));
     }
     decode(full_name)
@@ -142,9 +142,8 @@ fn binary(opcode: Opcode) -> Builtin {
 
 /// A call of the math library by its own name.
 fn library(reader: &mut Reader<'_>, call: &Call<'_>) -> Result<Local> {
-    let name = reader.cursor.str(call.name);
-    let packed = name.strip_suffix("_2f16").or(name.strip_suffix("_2f32"));
-    if let Some(stem) = packed.and_then(|name| name.strip_prefix("__ocml_")) {
+    let name = &reader.cursor.str(call.name)[mathlib::PREFIX.len()..];
+    if let Some(stem) = name.strip_suffix("_2f16").or(name.strip_suffix("_2f32")) {
         return match (stem, call.ty()?) {
             ("isnan" | "isinf" | "isfinite", Type::I16X2) => {
                 let holds = reader.library_call(stem, Type::I32X2, call.arguments)?;

@@ -23,7 +23,7 @@ pub fn find(name: &str) -> Option<Builtin> {
 
 /// The function of the math library that a name such as `sinf` stands for.
 pub fn c_math_name(name: &str) -> Option<&str> {
-    let has = |name: &&str| crate::mathlib::has(&format!("__ocml_{name}_f64"));
+    let has = |name: &&str| crate::mathlib::has(&format!("{name}_f64"));
     [Some(name), name.strip_suffix('f')].into_iter().flatten().find(has)
 }
 
