@@ -11,7 +11,7 @@ use crate::isa::{Format, Op, Operand};
 use crate::target::{Features, Generation};
 
 /// The compiled rules of `isle/atomics/`.
-#[expect(unused, irrefutable_let_patterns, clippy::all, reason = "generated code")]
+#[expect(unused, clippy::all, reason = "generated code")]
 mod opcodes {
     extern crate alloc;
 

@@ -30,7 +30,8 @@ macro_rules! memory_terms {
             scalar_buffer_load(inst: Value, buffer: Operand, at: memory::Address)
                 -> Option<Operand> = self.lower_scalar_buffer_load(inst, buffer, at);
             site(inst: Value, buffer: Value, index: Operand, at: memory::Address, scalar: Value)
-                -> memory::Site = memory::Site::new(self.func, inst, buffer, index, at, Some(scalar));
+                -> memory::Site =
+                memory::Site::new(self.func, inst, buffer, index, at, Some(scalar));
             constant_site(inst: Value, buffer: Value, at: memory::Address) -> memory::Site =
                 memory::Site::new(self.func, inst, buffer, Operand::NONE, at, None);
             read_buffer(inst: Value, site: memory::Site) -> Option<Operand> =
