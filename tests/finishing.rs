@@ -18,7 +18,7 @@ fn words(bytes: &[u8]) -> Vec<u32> {
 fn code_of(text: &str, target: &Target) -> Code {
     let words = words(&assemble_raw(text, target).unwrap_or_else(|it| panic!("{it}\n{text}")));
     let all: Vec<_> = isa::decode_all(&words, target).map(|(at, it)| (at, it.unwrap())).collect();
-    let mut code = Code::default();
+    let mut code = Code { has_generic_accesses: true, ..Code::default() };
     for (number, &(at, decoded)) in (0..).zip(&all) {
         let (insts, lane_successors) = (number..number + 1, [NO_BLOCK; 2]);
         code.blocks.push(Block { insts, lane_successors, loop_depth: 0, divergent: false });

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::symbols::SymbolTable;
 use crate::isa::{Cursor, Deferred, Value, assemble_instruction};
 use crate::object::{Reference, Section, Version};
-use crate::{Result, Target};
+use crate::{Error, Result, Target};
 
 /// The sections that are kept, in the order of their numbers in a [`Value`].
 pub const SECTIONS: [Section; 4] =
@@ -79,6 +79,10 @@ pub fn directives_named<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item 
 
 impl<'a> Assembler<'a> {
     pub fn read(text: &'a str, target: &Target) -> Result<Self> {
+        // A comment would swallow such a file whole.
+        if memchr::memchr(b'\n', text.as_bytes()).is_none() && text.trim_end().contains('\r') {
+            return Err(Error::new("the lines end in CR alone; use LF or CRLF").at_line(1));
+        }
         let symbols = SymbolTable {
             entries: FxHashMap::default(),
             here: Value::Unknown,

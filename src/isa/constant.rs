@@ -6,6 +6,7 @@ use crate::target::Features;
 
 const ZERO: u32 = 128;
 const LAST_POSITIVE: u32 = 192;
+const FIRST_NEGATIVE: u32 = 193;
 const LAST_NEGATIVE: u32 = 208;
 pub(super) const FIRST_FLOAT: u32 = 240;
 pub(super) const INV_2PI: u32 = 248;
@@ -89,7 +90,7 @@ impl Operand {
     pub const fn as_small_integer(self) -> Option<i64> {
         match (self.kind, self.value) {
             (Kind::Inline, ZERO..=LAST_POSITIVE) => Some((self.value - ZERO) as i64),
-            (Kind::Inline, LAST_POSITIVE..=LAST_NEGATIVE) => {
+            (Kind::Inline, FIRST_NEGATIVE..=LAST_NEGATIVE) => {
                 Some(LAST_POSITIVE as i64 - self.value as i64)
             }
             _ => None,

@@ -74,7 +74,12 @@ impl Context<'_> {
             lane.value %= self.target.wave_size();
         }
         let result = self.overwrite(old, x, |this, result, dword| {
-            let dword = this.without_literal(dword);
+            // LLVM's verifier allows no literal here on any generation.
+            let is_small = Operand::small_integer((dword.value as i32).into()).is_some();
+            let dword = match dword.kind {
+                Kind::Literal if !is_small => this.in_registers(dword, Kind::VirtualSgpr),
+                _ => dword,
+            };
             this.build(Op::VWritelaneB32, &[result], &[dword, lane])
         });
         if uses_m0 {

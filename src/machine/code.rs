@@ -111,6 +111,8 @@ pub struct Code {
     /// Indexed by the `value` of a virtual operand.
     pub registers: Vec<VirtualRegister>,
     pub frame: Frame,
+    /// Whether a flat access goes through a generic pointer, and so may reach LDS.
+    pub has_generic_accesses: bool,
 }
 
 impl Code {
@@ -120,6 +122,7 @@ impl Code {
         self.blocks.clear();
         self.registers.clear();
         self.frame = Frame::default();
+        self.has_generic_accesses = false;
     }
 
     /// The whole of a new virtual register.

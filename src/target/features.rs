@@ -16,6 +16,7 @@ macro_rules! bit_set {
         impl $set {
             /// Whether every member of `other` is present.
             #[inline]
+            #[allow(dead_code, reason = "not every set needs it")]
             pub const fn contains(self, other: Self) -> bool {
                 self.0 & other.0 == other.0
             }

@@ -227,7 +227,7 @@ pub(super) fn exists(operand: Operand, slot: Slot, target: &Target) -> bool {
             let file = |number| match number {
                 0..sgpr::VCC => 0,
                 sgpr::TTMP0..sgpr::M0 => 1,
-                sgpr::NULL => 2,
+                sgpr::M0 | sgpr::NULL => number,
                 _ => number / 2,
             };
             file(operand.value) == file(last) && scalar_code(last, target).is_some()

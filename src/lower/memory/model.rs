@@ -154,6 +154,7 @@ impl Context<'_> {
         role: Role,
     ) -> Operand {
         inst.alias = alias_of(access, space);
+        self.code.has_generic_accesses |= space == AddressSpace::Generic;
         if (inst.alias == Alias::ORDERED || access.nontemporal) && inst.op.format() != Format::Ds {
             inst.set(Field::CACHE, self.cache_bits(access, space, role));
         }

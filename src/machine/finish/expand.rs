@@ -22,6 +22,7 @@ pub struct Program {
     places: Vec<u32>,
     pairer: Pairer,
     pairs: bool,
+    has_generic_accesses: bool,
     /// The first step of the block that is being built.
     block_start: usize,
     /// The waits that the next step must do.
@@ -53,6 +54,7 @@ impl Program {
         self.steps.reserve(code.insts.len());
         self.blocks.clear();
         self.pairer.clear();
+        self.has_generic_accesses = code.has_generic_accesses;
         self.pairs = target.has(Features::DUAL_ISSUE) && target.wave_size() == 32;
         (self.present, self.block_start, self.demands) = (Class::NONE, 0, 0);
         self.labels.simplify(code);
@@ -105,7 +107,7 @@ impl Program {
     #[inline]
     fn add(&mut self, index: u32, insts: &mut [Inst], target: &Target) {
         let step = self.steps.push_mut(Step::waiting(std::mem::take(&mut self.demands)));
-        step.describe(index, &insts[index as usize], target);
+        step.describe(index, &insts[index as usize], self.has_generic_accesses, target);
         self.present = self.present | step.class;
         if self.pairs {
             self.pairer.offer(&mut self.steps, insts, target);

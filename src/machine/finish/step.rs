@@ -221,16 +221,23 @@ impl Step {
 
     /// Fills in a step that [`Self::waiting`] made.
     #[inline]
-    pub fn describe(&mut self, index: u32, inst: &Inst, target: &Target) {
+    pub fn describe(
+        &mut self,
+        index: u32,
+        inst: &Inst,
+        has_generic_accesses: bool,
+        target: &Target,
+    ) {
         let row = inst.op.row();
         (self.inst, self.op, self.alias) = (index, inst.op, inst.alias);
         self.class = match row.format {
             Format::Vop | Format::Vopc | Format::Vop3p => Class::VALU,
             Format::Smem => Class::SMEM,
             Format::Ds => Class::LDS,
-            // Nothing in LDS is invariant, but only before gfx9 must such a load be flat.
+            // Before gfx9, global memory takes flat instructions too. Nothing in LDS is invariant.
             Format::Flat
-                if inst.alias == Alias::INVARIANT && target.generation() < Generation::Gfx9 =>
+                if target.generation() < Generation::Gfx9
+                    && (!has_generic_accesses || inst.alias == Alias::INVARIANT) =>
             {
                 Class::GLOBAL
             }
