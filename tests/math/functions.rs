@@ -186,7 +186,8 @@ pub const FUNCTIONS: &[Function] = functions! {
     cosh One 4.0 EXPONENTS, |x, _| libm::cosh(x), |x, _| x.cosh();
     tanh One 5.0 SMALL, |x, _| libm::tanh(x), |x, _| x.tanh();
     asinh One 4.0 SMALL, |x, _| libm::asinh(x), |x, _| x.asinh();
-    acosh One 4.0 [1.0, 4.0], |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }, |x, _| x.acosh();
+    acosh One 4.0 [1.0, 4.0], |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
+        |x, _| x.acosh();
     atanh One 5.0 UNIT, |x, _| libm::atanh(x), |x, _| x.atanh();
     rsqrt One 2.0 POSITIVE, |x, _| 1.0 / x.sqrt(), |x, _| real(1.0) / x.sqrt();
     cbrt One 2.0 SMALL, |x, _| libm::cbrt(x), |x, _| x.cbrt();
