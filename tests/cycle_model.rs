@@ -22,6 +22,7 @@ fn mca(blocks: &[Vec<Inst>], target: &Target, view: &str) -> String {
     let mut child = Command::new("llvm-mca-22")
         .args(["-mtriple=amdgcn-amd-amdhsa", "-iterations=1", "-all-views=false", view])
         .arg(format!("-mcpu={}", target.processor().name))
+        .args(target.has(Features::TRUE16).then_some("-mattr=+real-true16"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -42,9 +43,7 @@ fn arithmetic(target: &Target) -> Vec<Op> {
     let flags = Flags::BRANCH | Flags::CALL | Flags::SIDE_EFFECTS | Flags::READS_M0;
     let computes = |op: &Op| {
         let scalar = op.format().is_salu() && op.format() != Format::Sopp;
-        // llvm-mca reads gfx12's 16-bit operands in one syntax at a time, and these need the other.
-        let readable = !matches!(op, Op::VMovB16 | Op::VSwapB16);
-        readable && (scalar || op.format().is_valu()) && op.exists_on(target) && !op.has(flags)
+        (scalar || op.format().is_valu()) && op.exists_on(target) && !op.has(flags)
     };
     Op::ALL.iter().copied().filter(computes).collect()
 }

@@ -28,7 +28,7 @@ fn crowded(values: usize) -> String {
     let stores = each(|n| format!("    store x{n}, own offset={} volatile\n", 256 * n));
     let start = "kernel %crowded(data: ptr.global) workgroup(64, 1, 1) {\n    id = workitem_id.x\n";
     format!(
-        "{start}    at = imul id, 4\n    own = ptr_add data, at\n{loads}{stores}    return\n}}\n"
+        "{start}    wide = uextend.i64 id\n    at = imul wide, 4\n    own = ptr_add data, at\n{loads}{stores}    return\n}}\n"
     )
 }
 

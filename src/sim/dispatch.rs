@@ -9,7 +9,7 @@ use super::step::{Step, Traits};
 use super::wave::{Status, Wave};
 use super::{Launch, Options, Statistics, setup, trace};
 use crate::isa::sgpr;
-use crate::object::{DescriptorField as Field, Input, Kernel};
+use crate::object::{DescriptorField as Field, Kernel};
 use crate::target::Features;
 use crate::{Error, Result, Target};
 
@@ -264,9 +264,9 @@ impl<'p> Context<'p> {
 /// The numbered SGPRs, the VGPRs and the AGPRs that the descriptor gives a wave.
 fn register_counts(kernel: &Kernel) -> [usize; 3] {
     let (descriptor, target) = (&kernel.descriptor, &kernel.target);
-    // Special registers lie above the numbered ones. Whether `vcc` does depends on the code.
-    let flat_scratch = descriptor.inputs().contains(Input::FlatScratchInit);
-    let reserved = target.extra_sgprs(false, flat_scratch);
+    // Special registers lie above the numbered ones. `check::gcn` sees to those that only some code
+    // uses.
+    let reserved = target.extra_sgprs(false, false);
     let sgprs = descriptor.sgprs(target).map_or(u32::MAX, |sgprs| sgprs.saturating_sub(reserved));
     let total = descriptor.vgprs(target);
     let (vgprs, agprs) = match descriptor.first_agpr(target) {

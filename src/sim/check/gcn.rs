@@ -37,6 +37,9 @@ pub struct WaitStates<'p> {
     previous: Option<&'p Step>,
     /// The instruction since which `vccz` may not agree with `vcc`.
     stale_vccz: Option<&'p Step>,
+    /// The SGPRs below 128 that the wave has used, and whether it has used `flat_scratch`.
+    used: u128,
+    uses_flat_scratch: bool,
 }
 
 impl<'p> WaitStates<'p> {
@@ -68,6 +71,7 @@ impl<'p> WaitStates<'p> {
             }
         }
         self.check_vccz(step, cx, scalar_load_pending)?;
+        self.check_special_registers(step, cx)?;
         check_wide_shift(step, cx)?;
         let nop_mask = if cx.target.generation() == Generation::Gfx7 { 7 } else { 15 };
         self.clock +=
@@ -77,6 +81,29 @@ impl<'p> WaitStates<'p> {
         }
         self.previous = Some(step);
         Ok(())
+    }
+
+    /// `vcc` and `flat_scratch` are kept in the last of the SGPRs that the descriptor grants.
+    #[inline]
+    fn check_special_registers(&mut self, step: &Step, cx: &Context) -> Result<(), Hazard<'p>> {
+        let flat_scratch = step.touched.contains(sgpr::FLAT_SCRATCH as usize);
+        if step.touched.scalars() & !self.used == 0 && !flat_scratch {
+            return Ok(());
+        }
+        self.used |= step.touched.scalars();
+        self.uses_flat_scratch |= flat_scratch;
+        let uses_vcc = self.used & Registers::VCC.scalars() != 0;
+        let special = cx.target.extra_sgprs(uses_vcc, self.uses_flat_scratch);
+        let needed = 128 - (self.used & ((1 << sgpr::VCC) - 1)).leading_zeros() + special;
+        match cx.kernel.descriptor.sgprs(&cx.target) {
+            Some(granted) if needed > granted => {
+                let rule = format!(
+                    "with its special registers the wave uses {needed} SGPRs, beyond its {granted}"
+                );
+                Err(Hazard { rule, first: None })
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline]

@@ -220,7 +220,7 @@ function show(index) {
   byId("origin").textContent = "";
   const values = ir.divergentValues;
   byId("divergence").textContent =
-    `${values.filter(Boolean).length} of ${count(values.length, "value")} and ` +
+    `${values.filter(Boolean).length.toLocaleString("en")} of ${count(values.length, "value")} and ` +
     `${ir.divergentBranches} of the branches diverge`;
   showKernel();
   showLegend();
