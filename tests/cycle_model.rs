@@ -64,7 +64,7 @@ fn each_instruction_has_llvms_latency() {
             .filter_map(|op| sample(op, 64, &target, &mut random))
             .collect();
         assert!(insts.len() > 400, "{target} has only {} instructions", insts.len());
-        let table = mca(&[insts.clone()], &target, "-instruction-info");
+        let table = mca(std::slice::from_ref(&insts), &target, "-instruction-info");
         let rows = table.lines().skip_while(|line| !line.ends_with("Instructions:")).skip(1);
         let latencies: Vec<u16> =
             rows.filter_map(|row| row.split_whitespace().nth(1)?.parse().ok()).collect();

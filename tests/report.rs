@@ -26,9 +26,14 @@ fn crowded(values: usize) -> String {
     let each = |line: fn(usize) -> String| (0..values).map(line).collect::<String>();
     let loads = each(|n| format!("    x{n} = load.f32 own offset={} volatile\n", 256 * n));
     let stores = each(|n| format!("    store x{n}, own offset={} volatile\n", 256 * n));
-    let start = "kernel %crowded(data: ptr.global) workgroup(64, 1, 1) {\n    id = workitem_id.x\n";
     format!(
-        "{start}    wide = uextend.i64 id\n    at = imul wide, 4\n    own = ptr_add data, at\n{loads}{stores}    return\n}}\n"
+        "kernel %crowded(data: ptr.global) workgroup(64, 1, 1) {{
+    id = workitem_id.x
+    wide = uextend.i64 id
+    at = imul wide, 4
+    own = ptr_add data, at
+{loads}{stores}    return
+}}"
     )
 }
 
@@ -49,7 +54,7 @@ fn inspect(name: &str, source: &str, flags: &str, script: &str) -> Value {
             all(`#${{pane}} .row`).find((row) => row.textContent.includes(words)).click();
         let answer;
         try {{ answer = (() => {{ {script} }})(); }} catch (error) {{ answer = `${{error}}`; }}
-        document.body.dataset.answer = encodeURIComponent(JSON.stringify(answer)).replaceAll(\"'\", '%27');
+        document.body.dataset.answer = encodeURIComponent(JSON.stringify(answer));
         </script></body>"
     );
     std::fs::write(&page, std::fs::read_to_string(&page).unwrap().replace("</body>", &probe))
@@ -123,7 +128,8 @@ fn a_large_kernel_shows_its_spills_with_few_elements() {
         const plot = document.getElementById('plot'), box = plot.getBoundingClientRect();
         plot.dispatchEvent(new MouseEvent('click', { clientX: box.left + 0.9 * box.width }));
         return { elements: all('*').length, marks: all('#plot .spill, #plot .reload').length,
-                 rows: texts('#assembly .reload'), line: +all('#assembly .chosen')[0].dataset.line };";
+                 rows: texts('#assembly .reload'),
+                 line: +all('#assembly .chosen')[0].dataset.line };";
     let answer = inspect("large.wlir", &crowded(5000), "--max-vgprs 64", script);
     assert!(answer["elements"].as_u64().is_some_and(|count| count < 1000), "{answer}");
     assert!(answer["line"].as_u64().unwrap() > 15_000);

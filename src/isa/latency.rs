@@ -64,7 +64,7 @@ pub fn transfer_cycles(inst: &Inst, target: &Target) -> u8 {
 /// Half-rate instructions on 64 bits of integers.
 fn is_wide_integer(op: Op) -> bool {
     op.has(Flags::SHIFT64)
-        || op == Op::VSwapB32
+        || matches!(op, Op::VSwapB16 | Op::VSwapB32)
         || op.format() == Format::Vopc && matches!(op.row().slots[1].ty, Type::B64 | Type::I64)
 }
 

@@ -77,6 +77,7 @@ impl Traits {
 }
 
 /// How an instruction is run.
+#[expect(clippy::large_enum_variant, reason = "most instructions are of the large kind")]
 pub enum Action {
     Alu(Plan),
     /// A dual-issue pair.

@@ -76,7 +76,12 @@ fn a_read_of_lds_before_the_load_that_fills_it() {
 fn a_register_beyond_the_declared_count() {
     twins("gfx803 gfx1100 gfx1201", 1, "v_mov_b32 <<v96|v95>>, 0", "v96 is beyond");
     twins("gfx700 gfx900", 1, "s_mov_b32 <<s96|s79>>, 0", "s96 is beyond");
-    twins("gfx803", 1, "s_mov_b64 vcc, 0\ns_mov_b32 <<s86|s85>>, 0", "uses 89 SGPRs, beyond its 88");
+    twins(
+        "gfx803",
+        1,
+        "s_mov_b64 vcc, 0\ns_mov_b32 <<s86|s85>>, 0",
+        "uses 89 SGPRs, beyond its 88",
+    );
     twins("gfx942", 1, "v_accvgpr_write_b32 <<a16|a15>>, 0", "a16 is beyond");
     let body = "s_mov_b32 m0, <<94|93>>\nv_movreld_b32 v2, v0";
     twins("gfx1100", 1, body, "v96 is beyond");

@@ -52,7 +52,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
     /// Prints each instruction of one wave, with the values that it writes
-    #[arg(long, value_name = "WAVE", num_args = 0..=1, require_equals = true, default_missing_value = "0")]
+    #[arg(long, value_name = "WAVE")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "0")]
     trace: Option<u64>,
     /// Also checks the hardware rules that Mesa observes and LLVM does not
     #[arg(long)]

@@ -2,8 +2,8 @@
 //!
 //! Each wave numbers its LDS instructions. A barrier publishes those that the wave has waited for,
 //! and no others, as a barrier orders no memory. An access races with another wave's unpublished
-//! access to the same byte, unless both read, both are atomic, or a store changes nothing. An atomic
-//! load is a plain read in the code, so a read races with an atomic only across a barrier.
+//! access to the same byte, unless both read, both are atomic, or a store changes nothing. An
+//! atomic load is a plain read in the code, so a read races with an atomic only across a barrier.
 
 /// The most waves that a workgroup can have.
 const WAVES: usize = 32;

@@ -152,9 +152,9 @@ impl<'p> Counters<'p> {
                 continue;
             }
             let proves = limit == 0 || queue.iter().all(|pending| !pending.unordered);
-            for at in 0..queue.len() - limit {
-                ends = ends.max(queue[at].done);
-                frees |= proves && queue[at].reserves;
+            for pending in queue.range(..queue.len() - limit) {
+                ends = ends.max(pending.done);
+                frees |= proves && pending.reserves;
             }
             while proves && queue.len() > limit {
                 queue.pop_front();

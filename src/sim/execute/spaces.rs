@@ -185,7 +185,7 @@ impl Core<'_, '_> {
             if let Err(rival) = self.group.races.visit(visit, touch, start, [found, bytes]) {
                 let verb = if rival.wrote { "wrote" } else { "read" };
                 return refuse(&format!(
-                    " of LDS, in a race: wave {} {verb} byte {}, and no wait and barrier lie between",
+                    " of LDS, in a race: wave {} {verb} byte {}, with no wait and barrier since",
                     rival.wave, rival.address
                 ));
             }

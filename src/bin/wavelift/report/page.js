@@ -77,14 +77,19 @@ class Pane {
     const skipped = Math.floor(this.node.scrollTop / ROW_HEIGHT);
     const visible = this.lines.slice(skipped, skipped + this.node.clientHeight / ROW_HEIGHT + 2);
     this.rows.style.top = `${skipped * ROW_HEIGHT}px`;
-    this.rows.replaceChildren(...visible.map((text, index) => {
-      const line = skipped + index + 1;
-      const row = this.buildRow(text.length > LONGEST_ROW ? `${text.slice(0, LONGEST_ROW)}…` : text, line);
-      row.dataset.line = line;
-      row.classList.toggle("linked", this.linked.has(line));
-      row.classList.toggle("chosen", this.chosen === line);
-      return row;
-    }));
+    this.rows.replaceChildren(
+      ...visible.map((text, index) => {
+        const line = skipped + index + 1;
+        const row = this.buildRow(
+          text.length > LONGEST_ROW ? `${text.slice(0, LONGEST_ROW)}…` : text,
+          line,
+        );
+        row.dataset.line = line;
+        row.classList.toggle("linked", this.linked.has(line));
+        row.classList.toggle("chosen", this.chosen === line);
+        return row;
+      }),
+    );
   }
 }
 
@@ -105,7 +110,9 @@ function irRow(text, line) {
 
 function assemblyRow(text, line) {
   const spill = SPILLS[shown.assembly.spill[line - 1]];
-  return spill ? element("div", `row ${spill.style}`, `${text}  ; ${spill.words}`) : element("div", "row", text);
+  return spill
+    ? element("div", `row ${spill.style}`, `${text}  ; ${spill.words}`)
+    : element("div", "row", text);
 }
 
 /** The lines whose entry in `column` is one of `wanted`. */
@@ -117,13 +124,17 @@ function linesFrom(column, wanted) {
 function choose(name, line) {
   if (!(line >= 1 && line <= panes[name]?.lines.length)) return;
   const { ir, assembly } = shown;
-  const linked = { ir: new Set([name === "assembly" ? assembly.ir[line - 1] : line].filter(Boolean)) };
+  const linked = {
+    ir: new Set([name === "assembly" ? assembly.ir[line - 1] : line].filter(Boolean)),
+  };
   if (name === "source") linked.ir = linesFrom(ir.source, new Set([line]));
   linked.source = new Set([...linked.ir].map((at) => ir.source[at - 1]).filter(Boolean));
   linked.assembly = linesFrom(assembly.ir, linked.ir);
-  for (const pane of Object.values(panes)) pane.mark(linked[pane.name], pane.name === name ? line : 0);
+  for (const pane of Object.values(panes))
+    pane.mark(linked[pane.name], pane.name === name ? line : 0);
   const origin = ir.origin[[...linked.ir][0] - 1];
-  byId("origin").textContent = `${count(linked.assembly.size, "line")}${origin ? ` from ${origin}` : ""}`;
+  byId("origin").textContent =
+    `${count(linked.assembly.size, "line")}${origin ? ` from ${origin}` : ""}`;
   shown.cursor = name === "assembly" ? line : [...linked.assembly][0];
   history.replaceState(null, "", `#function=${byId("function").value}&${name}=${line}`);
   drawPlot();
@@ -139,7 +150,8 @@ function plotWidth() {
 }
 
 function lineUnder(event) {
-  const share = (event.clientX - byId("plot").getBoundingClientRect().left - MARGIN.left) / plotWidth();
+  const share =
+    (event.clientX - byId("plot").getBoundingClientRect().left - MARGIN.left) / plotWidth();
   const lines = shown.assembly.text.length;
   return Math.min(lines, Math.max(1, Math.ceil(share * lines)));
 }
@@ -156,28 +168,39 @@ function drawPlot() {
   const shapes = [];
   for (let level = 0; level <= top; level += tick) {
     shapes.push(shape("path", { class: "rule", d: `M${MARGIN.left} ${y(level)}h${width}` }));
-    shapes.push(shape("text", { x: MARGIN.left - 5, y: y(level) + 4, "text-anchor": "end" }, level));
+    shapes.push(
+      shape("text", { x: MARGIN.left - 5, y: y(level) + 4, "text-anchor": "end" }, level),
+    );
   }
   for (const file of files) {
     // Where lines share a pixel, it shows their peak.
     const peaks = new Map();
-    assembly[file].forEach((live, index) => peaks.set(x(index), Math.max(live, peaks.get(x(index)) ?? 0)));
-    const steps = [...peaks].map(([at, live], index) => (index ? `H${at}V${y(live)}` : `M${at} ${y(live)}`));
+    assembly[file].forEach((live, index) =>
+      peaks.set(x(index), Math.max(live, peaks.get(x(index)) ?? 0)),
+    );
+    const steps = [...peaks].map(([at, live], index) =>
+      index ? `H${at}V${y(live)}` : `M${at} ${y(live)}`,
+    );
     shapes.push(shape("path", { class: file, d: `${steps.join("")}H${x(lines)}` }));
   }
   ["spill", "reload"].forEach((style, row) => {
-    const places = assembly.spill.flatMap((kind, index) => (SPILLS[kind]?.style === style ? [x(index + 0.5)] : []));
+    const places = assembly.spill.flatMap((kind, index) =>
+      SPILLS[kind]?.style === style ? [x(index + 0.5)] : [],
+    );
     const marks = [...new Set(places)].map((at) => `M${at} ${floor + 3 + 10 * row}v8`);
     if (marks.length) shapes.push(shape("path", { class: style, d: marks.join("") }));
   });
-  if (shown.cursor) shapes.push(shape("path", { class: "cursor", d: `M${x(shown.cursor - 0.5)} 0V${floor}` }));
+  if (shown.cursor)
+    shapes.push(shape("path", { class: "cursor", d: `M${x(shown.cursor - 0.5)} 0V${floor}` }));
   byId("plot").replaceChildren(...shapes);
   byId("reading").textContent = describeLine(shown.cursor);
 }
 
 function showLegend() {
   const { assembly, files } = shown;
-  const entries = files.map((file) => element("span", file, `━ ${FILES[file]}, at most ${greatest(assembly[file])}`));
+  const entries = files.map((file) =>
+    element("span", file, `━ ${FILES[file]}, at most ${greatest(assembly[file])}`),
+  );
   for (const style of ["spill", "reload"]) {
     const total = assembly.spill.filter((kind) => SPILLS[kind]?.style === style).length;
     if (total) entries.push(element("span", style, `┃ ${count(total, style)}`));
@@ -188,23 +211,34 @@ function showLegend() {
 function showKernel() {
   const { kernel } = shown;
   if (!kernel) {
-    byId("verdict").textContent = "This function's registers count towards each kernel that calls it.";
+    byId("verdict").textContent =
+      "This function's registers count towards each kernel that calls it.";
     byId("figures").textContent = "";
     return byId("limits").replaceChildren();
   }
-  const binding = kernel.limits.filter((limit) => limit.enough !== null && limit.waves === kernel.waves);
+  const binding = kernel.limits.filter(
+    (limit) => limit.enough !== null && limit.waves === kernel.waves,
+  );
   const names = binding.map((limit) => `${limit.used} ${limit.name}`).join(" and ");
   const cures = binding.map((limit) => `${limit.enough} ${limit.name}`).join(" and ");
-  byId("verdict").textContent = `${kernel.waves} of ${kernel.most} waves on a SIMD` +
-    (names ? `, limited by its ${names}. More would fit with at most ${cures}.` : ": nothing limits it.");
-  byId("limits").replaceChildren(...kernel.limits.flatMap((limit) => [
-    element("span", binding.includes(limit) ? "binding" : "", `${limit.used} ${limit.name}`),
-    Object.assign(element("meter", ""), { max: kernel.most, value: limit.waves }),
-    element("span", "quiet", count(limit.waves, "wave")),
-  ]));
+  byId("verdict").textContent =
+    `${kernel.waves} of ${kernel.most} waves on a SIMD` +
+    (names
+      ? `, limited by its ${names}. More would fit with at most ${cures}.`
+      : ": nothing limits it.");
+  byId("limits").replaceChildren(
+    ...kernel.limits.flatMap((limit) => [
+      element("span", binding.includes(limit) ? "binding" : "", `${limit.used} ${limit.name}`),
+      Object.assign(element("meter", ""), { max: kernel.most, value: limit.waves }),
+      element("span", "quiet", count(limit.waves, "wave")),
+    ]),
+  );
   const { instructions, codeBytes, scratchBytes } = kernel;
   const figures = [count(instructions, "instruction"), `${count(codeBytes, "byte")} of code`];
-  byId("figures").textContent = [...figures, `${count(scratchBytes, "byte")} of scratch for each lane`].join(" · ");
+  byId("figures").textContent = [
+    ...figures,
+    `${count(scratchBytes, "byte")} of scratch for each lane`,
+  ].join(" · ");
 }
 
 function show(index) {

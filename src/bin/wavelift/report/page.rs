@@ -25,7 +25,10 @@ fn column<'a, Line, Cell: Into<Value>>(lines: &'a [Line], cell: fn(&'a Line) -> 
 
 fn describe(function: &Function) -> Value {
     let Function { name, target, ir, assembly, statistics, limits, .. } = function;
-    let limit = |&Limit { name, used, waves, enough, .. }: &Limit| json!({ "name": name, "used": used, "waves": waves, "enough": enough });
+    let limit = |limit: &Limit| {
+        let Limit { name, used, waves, enough, .. } = *limit;
+        json!({ "name": name, "used": used, "waves": waves, "enough": enough })
+    };
     let kernel = statistics.as_ref().map(|statistics| {
         json!({
             "waves": statistics.occupancy,
