@@ -33,6 +33,7 @@ const MOST_TRIES: u32 = 4;
 struct Survey {
     values: Range<u32>,
     on_entry: Pressure,
+    on_exit: Pressure,
     /// In its starting order.
     peak: Pressure,
     /// Of its latest schedule.
@@ -148,9 +149,10 @@ impl Scheduler {
             let order = &self.order[block.insts.start as usize..block.insts.end as usize];
             let (rise, change) = self.readers.peak(&self.graph, &values, order);
             let leaving = self.leaving.get(index).copied().unwrap_or_default();
-            let on_entry = [0, 1].map(|file| leaving[file] - doubles[file] - change[file]);
+            let on_exit = [0, 1].map(|file| leaving[file] - doubles[file]);
+            let on_entry = [0, 1].map(|file| on_exit[file] - change[file]);
             let peak = [0, 1].map(|file| on_entry[file] + rise[file]);
-            self.blocks.push(Survey { values, on_entry, peak, estimate: None });
+            self.blocks.push(Survey { values, on_entry, on_exit, peak, estimate: None });
         }
     }
 
@@ -163,12 +165,14 @@ impl Scheduler {
         for (block, survey) in code.blocks.iter().zip(&mut self.blocks) {
             let nodes = &self.graph.nodes[block.insts.start as usize..block.insts.end as usize];
             let has_matrices = || nodes.iter().any(|node| node.timing.matrix_busy != 0);
-            let mut leads = [Lead::Combiners, Lead::Matrices];
+            let mut leads = [Lead::Combiners, Lead::Levels, Lead::Matrices];
             if excess(survey.peak) > 0 && has_matrices() {
-                leads.reverse();
+                leads.rotate_right(1);
             }
             for lead in leads {
-                if excess(survey.peak) == 0 || nodes.len() <= 2 {
+                // No order can do much better than what is live on entry, or on exit.
+                let floor = [0, 1].map(|file| survey.on_entry[file].max(survey.on_exit[file]) + 4);
+                if excess(survey.peak) <= excess(floor) || nodes.len() <= 2 {
                     break;
                 }
                 let (graph, readers) = (&self.graph, &mut self.readers);

@@ -69,6 +69,8 @@ impl Readers {
 pub enum Lead {
     /// Those that read vector values from two others.
     Combiners,
+    /// The same, but the first of each chain of them before any second: a product goes by its inner index.
+    Levels,
     Matrices,
 }
 
@@ -85,6 +87,9 @@ pub struct Thrifty {
     /// The nodes being pulled in, each with whether its predecessors have been.
     pulled: Vec<(u32, bool)>,
     ready: Vec<u32>,
+    /// For each node, the most combining nodes on a path to it; and those nodes, after their levels.
+    levels: Vec<u32>,
+    leaders: Vec<(u32, u32)>,
 }
 
 impl Thrifty {
@@ -101,12 +106,16 @@ impl Thrifty {
         self.order.clear();
         self.needs.clear();
         self.needs.extend(nodes.clone().map(|node| graph.nodes[node as usize].needs));
+        if lead == Lead::Levels {
+            self.pull_by_level(graph, nodes.clone(), readers);
+        }
         for node in nodes {
             let needs = self.needs[(node - self.first) as usize];
             let is_wanted = || {
                 graph.nodes[node as usize].successors == NONE
                     || match lead {
                         Lead::Combiners => combines(graph, node),
+                        Lead::Levels => false,
                         Lead::Matrices => graph.nodes[node as usize].timing.matrix_busy != 0,
                     }
                     || needs == 0 && is_free(readers.change(graph, node))
@@ -114,6 +123,22 @@ impl Thrifty {
             if needs != NONE && is_wanted() {
                 self.pull(graph, node, readers);
             }
+        }
+    }
+
+    fn pull_by_level(&mut self, graph: &Graph, nodes: Range<u32>, readers: &mut Readers) {
+        self.levels.clear();
+        self.leaders.clear();
+        for node in nodes {
+            let before =
+                graph.predecessors(node).map(|edge| self.levels[(edge.from - self.first) as usize]);
+            let (level, leads) = (before.max().unwrap_or(0), combines(graph, node));
+            self.levels.push(level + u32::from(leads));
+            self.leaders.extend(leads.then_some((level, node)));
+        }
+        self.leaders.sort_unstable();
+        for index in 0..self.leaders.len() {
+            self.pull(graph, self.leaders[index].1, readers);
         }
     }
 
