@@ -98,9 +98,9 @@ impl FlowSimplifier {
         if converted {
             self.join_blocks(func, graph);
         }
-        if load_dwords
-            .is_some_and(|most| self.overlapper.run(func, &graph.cfg, &mut self.incoming, most))
-        {
+        if load_dwords.is_some_and(|most| {
+            self.overlapper.run(func, &graph.cfg, facts, &mut self.incoming, most)
+        }) {
             self.join_blocks(func, graph);
         }
         for &block in order {

@@ -10,6 +10,7 @@ use super::alias::may_write;
 use super::edit::{
     Values, branch_condition, hoist_body, make_jump, original, push_argument, terminator,
 };
+use super::facts::Facts;
 use super::flow::triangle;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Opcode, Traits, Value};
@@ -63,6 +64,7 @@ impl Overlapper {
         &mut self,
         func: &mut Function,
         cfg: &Cfg,
+        facts: &Facts,
         incoming: &mut [u32],
         most_dwords: u32,
     ) -> bool {
@@ -79,13 +81,13 @@ impl Overlapper {
                     self.states.resize(func.value_count(), State::default());
                     self.flush(func, terminator(func, block));
                 }
-                self.postpone(func, block);
+                self.postpone(func, facts, block);
                 if self.dwords > most_dwords || self.needs(func, guard, |state| state.is_postponed)
                 {
                     self.flush(func, terminator(func, block));
                 }
                 for &param in func.params(guard.join) {
-                    self.note_load(func, param);
+                    self.note_load(func, facts, param);
                     self.states[param.index()].guard = guard.number + 1;
                 }
                 merged |= self.add_guard(func, incoming, guard);
@@ -142,12 +144,14 @@ impl Overlapper {
         values.iter().any(|value| test(self.states[value.index()]))
     }
 
-    fn note_load(&mut self, func: &Function, value: Value) {
+    fn note_load(&mut self, func: &Function, facts: &Facts, value: Value) {
         self.states[value.index()].row = self.row;
-        self.dwords += func[value].ty.bits().div_ceil(32);
+        // Scalar registers are scarcer, and scalar loads quick.
+        let weight = if facts.of(value).varies { 1 } else { 3 };
+        self.dwords += weight * func[value].ty.bits().div_ceil(32);
     }
 
-    fn postpone(&mut self, func: &mut Function, block: Block) {
+    fn postpone(&mut self, func: &mut Function, facts: &Facts, block: Block) {
         let mut next = func.first_inst(block);
         while let Some(inst) = next {
             next = func.next_inst(inst);
@@ -165,7 +169,7 @@ impl Overlapper {
                 self.flush(func, inst);
             }
             if is_load(func, inst) {
-                self.note_load(func, inst);
+                self.note_load(func, facts, inst);
             }
         }
     }

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::edit::{insert, make_copy, rewrite, set_argument, terminator};
 use super::loops::induction::argument;
 use crate::ir::cfg::Cfg;
-use crate::ir::{AddressSpace, Block, Function, FunctionKind, IntCC, Opcode, Type, Value};
+use crate::ir::{AddressSpace, Block, Flags, Function, FunctionKind, IntCC, Opcode, Type, Value};
 
 /// After this many rounds, the block parameters that are still changing stay generic.
 const MOST_ROUNDS: u32 = 8;
@@ -94,6 +94,12 @@ impl SpaceInference {
     fn guess_result(&self, func: &Function, inst: Value) -> Guess {
         match (func[inst].opcode, func.operands(inst)) {
             (Opcode::SpaceCast, &[x]) if func[x].ty != Type::PTR_GENERIC => func[x].ty.space(),
+            // Outside its object, a 32-bit pointer may wrap or turn null, unlike a generic one.
+            (Opcode::PtrAdd, &[x, _]) if !func[inst].flags.contains(Flags::NSW) => {
+                let is_short = |space| Type::ptr(space).bits() == 32;
+                self.guess(func, x)
+                    .map(|space| if is_short(space) { AddressSpace::Generic } else { space })
+            }
             (Opcode::PtrAdd | Opcode::Freeze, &[x, ..]) => self.guess(func, x),
             (Opcode::Select, &[_, x, y]) => meet(self.guess(func, x), self.guess(func, y)),
             (Opcode::Bitcast, &[x])

@@ -122,7 +122,7 @@ impl Simplifier<'_> {
     }
 
     /// Whether a scalar base would take more instructions than it saves: each of its terms is
-    /// widened and added in two halves, which pays only if a loop or neighbouring accesses share it.
+    /// widened and added in two halves, which pays only if a loop or other accesses share it.
     fn is_better_whole(&self, base: Value, sum: &Sum) -> bool {
         if !sum.long || self.cursor.index() >= self.around.first_copy {
             return false;

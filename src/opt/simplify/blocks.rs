@@ -143,7 +143,7 @@ impl Simplifier<'_> {
             }
         }
         let Some(only) = only else { return Some(self.undef(self.func[param].ty)) };
-        // Where the other edges are gone, the value dominates the block in fact if not in the graph.
+        // Where the other edges are gone, the value dominates the block, if not in the graph.
         let in_this_block = self.func.block_of(only) == Some(self.block);
         (!in_this_block && (!skipped_undef || self.is_available(only))).then_some(only)
     }

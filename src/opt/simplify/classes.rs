@@ -59,7 +59,7 @@ impl Simplifier<'_> {
         Some(self.build_class_test(test.value, !test.classes))
     }
 
-    /// One test for whether either condition has its truth; or if `negated`, for whether neither has.
+    /// One test for whether either condition has its truth, or with `negated`, neither.
     #[inline]
     pub(super) fn unite_class_tests(
         &mut self,

@@ -54,7 +54,8 @@ impl Simplifier<'_> {
         if let Some((base, bytes)) = self.constant_step(address)
             && let Ok(offset) = i32::try_from(bytes.wrapping_add(access.offset.into()))
             // The hardware finds the space of a generic address before it adds the offset.
-            && (self.func[base].ty != Type::PTR_GENERIC || self.func[address].flags.contains(Flags::NSW))
+            && (self.func[base].ty != Type::PTR_GENERIC
+                || self.func[address].flags.contains(Flags::NSW))
         {
             access.in_object |= access.offset == 0 && self.func[base].ty == Type::PTR_GENERIC;
             (address, access.offset) = (base, offset);

@@ -209,10 +209,7 @@ impl Simplifier<'_> {
         let mut next = self.func.first_inst(self.block);
         while let Some(inst) = next {
             (self.cursor, next) = (inst, self.func.next_inst(inst));
-            for index in 0..self.func.operands(inst).len() {
-                let operand = self.resolve(self.func.operands(inst)[index]);
-                self.func.operands_mut(inst)[index] = operand;
-            }
+            self.resolve_operands(inst);
             if next.is_none() {
                 return self.leave(inst);
             }
@@ -221,6 +218,22 @@ impl Simplifier<'_> {
             if value != inst {
                 self.func.remove(inst);
             }
+        }
+    }
+
+    #[inline]
+    fn resolve_operands(&mut self, inst: Value) {
+        let mut operands = self.func.operands_mut(inst);
+        for index in 0..operands.len() {
+            let operand = operands[index];
+            let known = self.scratch.replacements[operand.index()].expand();
+            let Some(replacement) = known else {
+                let constant = self.resolve(operand);
+                operands = self.func.operands_mut(inst);
+                operands[index] = constant;
+                continue;
+            };
+            operands[index] = replacement;
         }
     }
 

@@ -2,6 +2,7 @@
 
 use self::generated::FloatKind;
 use super::Simplifier;
+use super::numbering::Key;
 use crate::ir::eval::{from_f64, to_f64};
 use crate::ir::*;
 use crate::opt::facts::{is_tracked, low_bits, signed};
@@ -265,6 +266,10 @@ impl generated::Context for Rules<'_, '_> {
         inverted(*condition)
     }
 
+    fn same_condition(&mut self, first: &IntCC, second: &IntCC) -> bool {
+        first == second
+    }
+
     fn as_unsigned(&mut self, condition: &IntCC) -> IntCC {
         use IntCC::*;
         [Eq, Ne, Ult, Ule, Ugt, Uge, Ult, Ule, Ugt, Uge][*condition as usize]
@@ -273,6 +278,29 @@ impl generated::Context for Rules<'_, '_> {
     fn opposite_float(&mut self, condition: &FloatCC) -> FloatCC {
         use FloatCC::*;
         [Uno, Ord, Une, Ueq, Uge, Ugt, Ule, Ult, One, Oeq, Oge, Ogt, Ole, Olt][*condition as usize]
+    }
+
+    #[inline]
+    fn compares(&mut self, condition: &IntCC, wide: Value, narrow: Value) -> bool {
+        let func = self.walk.func();
+        let is_signed = matches!(condition, IntCC::Slt | IntCC::Sle | IntCC::Sgt | IntCC::Sge);
+        let number = |value: Value| {
+            let bits = func.constant(value)?;
+            Some(if is_signed { signed(func[value].ty, bits) } else { bits as i64 })
+        };
+        let extension = if is_signed { Opcode::Sextend } else { Opcode::Uextend };
+        wide == narrow
+            || func[wide].opcode == extension && func.operands(wide)[0] == narrow
+            || number(wide).is_some() && number(wide) == number(narrow)
+    }
+
+    #[inline]
+    fn newer_opposite(&mut self, test: Value) -> Option<Value> {
+        let (func, numbering) = (self.func(), &self.walk.scratch.numbering);
+        (func[test].opcode == Opcode::Icmp).then_some(())?;
+        let key = Key { bits: inverted(func[test].immediate()) as u64, ..Key::of(func, test) };
+        let opposite = numbering.get(numbering.find(func, key))?;
+        (opposite > test && self.walk.is_available(opposite)).then_some(opposite)
     }
 
     fn extremum(&mut self, condition: &IntCC) -> Option<Opcode> {

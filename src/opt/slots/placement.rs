@@ -93,7 +93,10 @@ impl Placement {
             self.work.extend(self.stores.iter(piece as usize));
             while let Some(block) = self.work.pop() {
                 for join in self.frontiers.iter(block.index()) {
-                    let needed = !matches!(reach, Reach::Below(top) if top == join || !graph.cfg.dominates(top, join));
+                    let needed = match reach {
+                        Reach::Below(top) => top != join && graph.cfg.dominates(top, join),
+                        _ => true,
+                    };
                     if needed && std::mem::replace(&mut self.placed[join.index()], piece) != piece {
                         self.params.push((join, piece));
                         self.work.push(join);
