@@ -186,7 +186,10 @@ fn write_record(out: &mut String, Record { doc, name, fields }: &Record) -> std:
             "u8" | "u32" => "Unsigned".into(),
             _ => format!("Word({kind}::WORDS)"),
         };
-        write!(members, "#[doc = {doc:?}] pub {name}: {rust},")?;
+        if !doc.is_empty() {
+            write!(members, "#[doc = {doc:?}] ")?;
+        }
+        write!(members, "pub {name}: {rust},")?;
         write!(unpack, "{name}: Immediate::from_bits(bits.wrapping_shr({shift}) & {mask:#x}),")?;
         write!(pack, "bits |= (self.{name}.to_bits() & {mask:#x}).wrapping_shl({shift});")?;
         write!(table, "FieldInfo {{ name: {name:?}, kind: FieldKind::{kind},")?;

@@ -54,8 +54,9 @@ fn camel_case(name: &str) -> String {
 }
 
 fn bit_set<'a>(kind: &str, words: impl IntoIterator<Item = &'a str>) -> String {
-    let bits = words.into_iter().map(|word| format!("|{kind}::{}.0", word.to_uppercase()));
-    format!("{kind}(0{})", bits.collect::<String>())
+    let bits = words.into_iter().map(|word| format!("{kind}::{}.0", word.to_uppercase()));
+    let union = bits.reduce(|all, bit| all + "|" + &bit);
+    format!("{kind}({})", union.as_deref().unwrap_or("0"))
 }
 
 fn array(name: &str, kind: &str, items: impl IntoIterator<Item = String>) -> String {

@@ -131,7 +131,7 @@ impl Linker {
         if options.keep_listing {
             object.listing = Some(self.writer.listing(target)?);
         }
-        self.writer.pad_text(target);
+        self.writer.pad_text(target)?;
 
         let version = if module.code_object_version == Some(6) { Version::V6 } else { Version::V5 };
         object.ir = options.keep_ir.then(|| module.to_string());

@@ -51,5 +51,5 @@ pub(crate) mod type_constants {
     macro_rules! constants {
         ($($name:ident)*) => {$(pub const $name: Type = Type::$name;)*};
     }
-    constants!(I1 I8 I16 I32 I64 I128 F16 BF16 F32 F64 I16X2 F16X2 F32X2 I32X2 I64X2);
+    constants!(I1 I8 I16 I32 I64 I128 F16 BF16 F32 F64 I32X2 I64X2);
 }

@@ -173,9 +173,9 @@ impl generated::Context for Context<'_> {
         aperture(space: &AddressSpace) -> Operand = self.aperture_of(*space);
         may_ignore_trap() -> bool = self.target.has(Features::IGNORED_TRAP_BUG);
         set_m0(x: Operand) -> Unit = self.emit_into(Op::SMovB32, &[Operand::sgpr(sgpr::M0, 1)], &[x]);
-        make_call(inst: Value) -> Operand = done(self.lower_call(inst));
+        make_call(inst: Value) -> Operand = { self.lower_call(inst); Operand::NONE };
         take_result(inst: Value) -> Option<Operand> = self.lower_call_result(inst);
-        give_results(inst: Value) -> Operand = done(self.note_results(inst));
+        give_results(inst: Value) -> Operand = { self.note_results(inst); Operand::NONE };
 
         active_lanes(ty: Type, condition: Value) -> Operand = self.lower_ballot(ty, condition);
         as_mask(lanes: Operand) -> Operand = self.lower_inverse_ballot(lanes);
@@ -188,7 +188,7 @@ impl generated::Context for Context<'_> {
         permute_rows(how: LaneMove, old: Operand, x: Operand, low: Operand, high: Operand) -> Operand =
             self.lower_permlane16(how, [old, x, low, high]);
         swap_halves(x: Operand) -> Operand = self.lower_permlane64(x);
-        meet() -> Operand = done(self.lower_barrier());
+        meet() -> Operand = { self.lower_barrier(); Operand::NONE };
     }
 
     #[inline]

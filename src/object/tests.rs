@@ -30,6 +30,7 @@ fn sample(target: &Target) -> ObjectWriter {
             reference(8, ReferenceKind::RelativeHigh, 1, 8),
         ],
         locations: vec![(0, 1), (8, 2), (12, 3)],
+        ..FunctionCode::default()
     };
     writer.add_function(symbol(0, "kernel", true), &code).unwrap();
     let references = &[reference(8, ReferenceKind::Absolute, 2, 5)];

@@ -228,7 +228,7 @@ impl Context<'_> {
             let reach = Reach::of(access, space);
             match role {
                 Role::Update { .. } if self.target.has(Features::CACHE_SC_BITS) => {
-                    if reach.scope == Scope::System { SC1 } else { 0 }
+                    SC1 * u32::from(reach.scope == Scope::System)
                 }
                 _ if self.names_scopes() => self.scope_bits(reach.scope),
                 Role::Load if reach.leaves_workgroup() => bypass,

@@ -22,9 +22,9 @@ macro_rules! memory_terms {
             vector_load(inst: Value) -> Option<Operand> = self.lower_load(inst);
             vector_store(inst: Value) -> Option<Operand> = self.lower_store(inst).map(done);
             atomic(inst: Value) -> Option<Operand> = self.lower_atomic(inst);
-            order_memory(access: Access) -> Operand = done(self.lower_fence(access));
+            order_memory(access: Access) -> Operand = { self.lower_fence(access); Operand::NONE };
             prefetch_lines(base: Value, offset: u32, lines: Value) -> Operand =
-                done(self.lower_prefetch(base, offset, lines));
+                { self.lower_prefetch(base, offset, lines); Operand::NONE };
 
             scalar_loadable(ty: Type) -> Option<()> = self.has_scalar_load(ty).then_some(());
             scalar_buffer_load(inst: Value, buffer: Operand, at: memory::Address)
