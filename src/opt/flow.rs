@@ -98,9 +98,10 @@ impl FlowSimplifier {
         if converted {
             self.join_blocks(func, graph);
         }
-        if load_dwords.is_some_and(|most| {
-            self.overlapper.run(func, &graph.cfg, facts, &mut self.incoming, most)
-        }) {
+        if let Some(most) = load_dwords
+            && self.overlapper.run(func, &graph.cfg, facts, &mut self.incoming, most)
+        {
+            self.untidy = true;
             self.join_blocks(func, graph);
         }
         for &block in order {

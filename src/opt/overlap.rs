@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 
 use super::alias::may_write;
 use super::edit::{
-    Values, branch_condition, hoist_body, make_jump, original, push_argument, terminator,
+    Values, branch_condition, hoist_body, make_jump, original, push_argument, rewrite, set_argument, terminator,
 };
 use super::facts::Facts;
 use super::flow::triangle;
@@ -57,9 +57,43 @@ fn only_loads(func: &Function, arm: Block) -> bool {
         && body.all(|inst| is_load(func, inst) || func[inst].opcode == Opcode::Jump)
 }
 
+/// Moves conversions of what a guard loads to after it, where the other way brings a zero.
+/// Returns whether there were any.
+fn convert_after(func: &mut Function, guard: Guard) -> bool {
+    let (skipping, loading) = (func.edges(guard.block)[1], func.edges(guard.arm)[0]);
+    let can_move = |func: &Function, index: usize| {
+        let value = func.arguments(&loading)[index];
+        // Loads extend integers themselves.
+        matches!(func[value].opcode, Opcode::Ireduce | Opcode::Fpromote)
+            && is_load(func, func.operands(value)[0])
+            && func.constant(func.arguments(&skipping)[index]) == Some(0)
+    };
+    if !(0..func.params(guard.join).len()).any(|index| can_move(func, index)) {
+        return false;
+    }
+    let params: Values = func.params(guard.join).into();
+    let next = func.first_inst(guard.join).unwrap_or_else(|| terminator(func, guard.join));
+    func.retain_params(guard.join, |_| false);
+    for (index, param) in params.into_iter().enumerate() {
+        if !can_move(func, index) {
+            func.attach_param(guard.join, param);
+            continue;
+        }
+        let conversion = func.arguments(&loading)[index];
+        let (opcode, load) = (func[conversion].opcode, func.operands(conversion)[0]);
+        let (zero, loaded) =
+            (func.make_constant(func[load].ty, 0), func.append_param(guard.join, func[load].ty));
+        set_argument(func, guard.block, 1, index, zero);
+        set_argument(func, guard.arm, 0, index, load);
+        rewrite(func, param, opcode, &[loaded]);
+        func.insert_before(next, param);
+    }
+    true
+}
+
 impl Overlapper {
     /// A row's loads may fill about `most_dwords` registers. Keeps `incoming`, the number of edges
-    /// into each block, up to date. Returns whether it removed blocks.
+    /// into each block, up to date. Returns whether it removed blocks or left dead code.
     pub fn run(
         &mut self,
         func: &mut Function,
@@ -70,15 +104,16 @@ impl Overlapper {
     ) -> bool {
         self.states.clear();
         (self.row, self.guard_count) = (0, 0);
-        let (mut end, mut merged) = (0, false);
+        let (mut end, mut changed) = (0, false);
         // The order has the blocks of a row together.
         for (position, &first) in (0..).zip(cfg.order()) {
             let mut block = first;
             while position >= end
                 && let Some(guard) = self.guard_at(func, incoming, block)
             {
+                changed |= convert_after(func, guard);
+                self.states.resize(func.value_count(), State::default());
                 if block == first {
-                    self.states.resize(func.value_count(), State::default());
                     self.flush(func, terminator(func, block));
                 }
                 self.postpone(func, facts, block);
@@ -90,7 +125,7 @@ impl Overlapper {
                     self.note_load(func, facts, param);
                     self.states[param.index()].guard = guard.number + 1;
                 }
-                merged |= self.add_guard(func, incoming, guard);
+                changed |= self.add_guard(func, incoming, guard);
                 block = guard.join;
             }
             if block != first {
@@ -98,7 +133,7 @@ impl Overlapper {
                 end = cfg.position(block);
             }
         }
-        merged
+        changed
     }
 
     fn guard_at(&mut self, func: &mut Function, incoming: &[u32], block: Block) -> Option<Guard> {

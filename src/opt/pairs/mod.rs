@@ -105,7 +105,7 @@ impl Pairer {
             return false;
         }
         let scene = Scene { func, cfg, facts };
-        self.survey(scene, packs);
+        self.survey(scene, packs, Op::SAddF32.exists_on(target));
         self.pairs.clear();
         self.tries = MOST_TRIES * (self.candidates.len() + self.seeds.len());
         let mut next = 0;
@@ -126,7 +126,7 @@ impl Pairer {
     }
 
     /// Finds the candidates, their stretches and depths, and the seeds.
-    fn survey(&mut self, Scene { func, cfg, facts }: Scene<'_>, packs: impl Fn(Type) -> bool) {
+    fn survey(&mut self, Scene { func, cfg, facts }: Scene<'_>, packs: impl Fn(Type) -> bool, scalar_floats: bool) {
         self.nodes.clear();
         self.nodes.resize(func.value_count(), Node::default());
         self.candidates.clear();
@@ -150,7 +150,7 @@ impl Pairer {
                 }
                 // The scalar unit has no packed operations, and mixed ones widen halves for free.
                 let is_candidate = packable
-                    && facts.of(inst).varies
+                    && (facts.of(inst).varies || ty.is_float() && !scalar_floats)
                     && !operands.iter().any(|&x| func[x].opcode == Opcode::Fpromote);
                 if is_candidate {
                     self.candidates.push(inst);
