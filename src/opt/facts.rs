@@ -239,12 +239,6 @@ impl Facts {
         .max(1)
     }
 
-    /// The least and greatest values, read as signed; all of `i64` if nothing is known.
-    #[inline]
-    pub fn range(&self, value: Value) -> (i64, i64) {
-        (self.bounds(value).low, self.bounds(value).high)
-    }
-
     /// The bounds of an instruction of a tracked type, from those of its operands, and the flags
     /// that they prove.
     #[inline]

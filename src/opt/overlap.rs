@@ -15,6 +15,9 @@ use super::flow::triangle;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Opcode, Traits, Value};
 
+/// Past this, the results of a row's scalar loads would be spilled.
+const MOST_SCALAR_DWORDS: u32 = 72;
+
 #[derive(Clone, Copy, Debug, Default)]
 struct State {
     /// The row of loads that it waits for, from 1.
@@ -40,6 +43,9 @@ pub(super) struct Overlapper {
     row: u32,
     /// The registers that the row's loads fill.
     dwords: u32,
+    /// The blocks between the guards, and the scalar registers that all their loads would fill.
+    blocks: Vec<Block>,
+    scalar_dwords: u32,
     guards: Vec<Guard>,
     guard_count: u32,
     /// In order, and in no block.
@@ -115,7 +121,10 @@ impl Overlapper {
                 self.states.resize(func.value_count(), State::default());
                 if block == first {
                     self.flush(func, terminator(func, block));
+                    self.blocks.clear();
+                    self.scalar_dwords = 0;
                 }
+                self.blocks.push(block);
                 self.postpone(func, facts, block);
                 if self.dwords > most_dwords || self.needs(func, guard, |state| state.is_postponed)
                 {
@@ -131,6 +140,10 @@ impl Overlapper {
             if block != first {
                 self.flush(func, func.first_inst(block).unwrap_or_else(|| terminator(func, block)));
                 end = cfg.position(block);
+                if self.scalar_dwords > MOST_SCALAR_DWORDS {
+                    self.blocks.push(block);
+                    self.use_early(func, facts);
+                }
             }
         }
         changed
@@ -183,7 +196,38 @@ impl Overlapper {
         self.states[value.index()].row = self.row;
         // Scalar registers are scarcer, and scalar loads quick.
         let weight = if facts.of(value).varies { 1 } else { 3 };
-        self.dwords += weight * func[value].ty.bits().div_ceil(32);
+        let dwords = func[value].ty.bits().div_ceil(32);
+        self.dwords += weight * dwords;
+        self.scalar_dwords += if facts.of(value).varies { 0 } else { dwords };
+    }
+
+    /// Does the opposite for scalar loads that would not fit the registers together: moves their
+    /// users up to the first block where their operands are there.
+    fn use_early(&mut self, func: &mut Function, facts: &Facts) {
+        let (row, first) = (self.row, self.guard_count + 1);
+        for (guard, &block) in (first..).zip(&self.blocks) {
+            let loaded = |value: Value| {
+                State { row: if facts.of(value).varies { 0 } else { row }, guard, is_postponed: false }
+            };
+            func.params(block).iter().for_each(|&param| self.states[param.index()] = loaded(param));
+            let mut next = func.first_inst(block);
+            while let Some(inst) = next {
+                next = func.next_inst(inst);
+                let mut state = State { guard, ..State::default() };
+                if is_load(func, inst) {
+                    state = loaded(inst);
+                } else if func[inst].opcode.is_pure() && self.any(func.operands(inst), |x| x.row == row) {
+                    let operands = func.operands(inst).iter().map(|x| self.states[x.index()].guard);
+                    (state.row, state.guard) = (row, operands.fold(first, u32::max));
+                    if state.guard < guard {
+                        func.remove(inst);
+                        func.insert_before(terminator(func, self.blocks[(state.guard - first) as usize]), inst);
+                    }
+                }
+                self.states[inst.index()] = state;
+            }
+        }
+        self.guard_count += self.blocks.len() as u32;
     }
 
     fn postpone(&mut self, func: &mut Function, facts: &Facts, block: Block) {

@@ -5,6 +5,7 @@ use super::Simplifier;
 use super::numbering::Key;
 use crate::ir::eval::{from_f64, to_f64};
 use crate::ir::*;
+use crate::isa::Op;
 use crate::opt::facts::{is_tracked, low_bits, signed};
 use crate::opt::loops::induction::inverted;
 
@@ -404,6 +405,14 @@ impl generated::Context for Rules<'_, '_> {
 
     fn other_classes(&mut self, condition: Value) -> Option<Value> {
         self.walk.negate_class_test(condition)
+    }
+
+    fn suits_extremum(&mut self, value: Value) -> Option<()> {
+        // Quieting must not flush a denormal that the select would pass on.
+        let is_worth_quieting = !self.walk.may_vary(value)
+            && !self.func().attributes.flush_f32_denormals
+            && !Op::SAddF32.exists_on(self.walk.target());
+        self.is_quiet(value).or(is_worth_quieting.then_some(()))
     }
 
     #[inline]
