@@ -8,7 +8,8 @@ use cranelift_entity::EntityRef;
 
 use super::alias::may_write;
 use super::edit::{
-    Values, branch_condition, hoist_body, make_jump, original, push_argument, rewrite, set_argument, terminator,
+    Values, branch_condition, hoist_body, make_jump, original, push_argument, rewrite,
+    set_argument, terminator,
 };
 use super::facts::Facts;
 use super::flow::triangle;
@@ -206,8 +207,10 @@ impl Overlapper {
     fn use_early(&mut self, func: &mut Function, facts: &Facts) {
         let (row, first) = (self.row, self.guard_count + 1);
         for (guard, &block) in (first..).zip(&self.blocks) {
-            let loaded = |value: Value| {
-                State { row: if facts.of(value).varies { 0 } else { row }, guard, is_postponed: false }
+            let loaded = |value: Value| State {
+                row: if facts.of(value).varies { 0 } else { row },
+                guard,
+                is_postponed: false,
             };
             func.params(block).iter().for_each(|&param| self.states[param.index()] = loaded(param));
             let mut next = func.first_inst(block);
@@ -216,12 +219,17 @@ impl Overlapper {
                 let mut state = State { guard, ..State::default() };
                 if is_load(func, inst) {
                     state = loaded(inst);
-                } else if func[inst].opcode.is_pure() && self.any(func.operands(inst), |x| x.row == row) {
+                } else if func[inst].opcode.is_pure()
+                    && self.any(func.operands(inst), |x| x.row == row)
+                {
                     let operands = func.operands(inst).iter().map(|x| self.states[x.index()].guard);
                     (state.row, state.guard) = (row, operands.fold(first, u32::max));
                     if state.guard < guard {
                         func.remove(inst);
-                        func.insert_before(terminator(func, self.blocks[(state.guard - first) as usize]), inst);
+                        func.insert_before(
+                            terminator(func, self.blocks[(state.guard - first) as usize]),
+                            inst,
+                        );
                     }
                 }
                 self.states[inst.index()] = state;

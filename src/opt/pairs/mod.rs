@@ -126,7 +126,12 @@ impl Pairer {
     }
 
     /// Finds the candidates, their stretches and depths, and the seeds.
-    fn survey(&mut self, Scene { func, cfg, facts }: Scene<'_>, packs: impl Fn(Type) -> bool, scalar_floats: bool) {
+    fn survey(
+        &mut self,
+        Scene { func, cfg, facts }: Scene<'_>,
+        packs: impl Fn(Type) -> bool,
+        scalar_floats: bool,
+    ) {
         self.nodes.clear();
         self.nodes.resize(func.value_count(), Node::default());
         self.candidates.clear();
