@@ -200,7 +200,8 @@ impl Compiler {
                 clobbers.limit_calls(&mut self.code);
             }
             timer.lap("lower");
-            budget.aim = self.scheduler.run(&mut self.code, target, budget);
+            budget.aim =
+                self.scheduler.run(&mut self.code, target, budget, &mut self.allocator.liveness);
             let allocate = if options.self_check { Allocator::run_checked } else { Allocator::run };
             loop {
                 timer.lap("schedule");

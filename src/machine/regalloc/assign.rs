@@ -11,16 +11,10 @@ use super::segments::NONE;
 use super::webs::{Web, Webs};
 use crate::{Result, Target};
 
-/// How webs that follow one another are strung into one interval for regalloc2, in points.
-#[derive(Clone, Copy)]
-struct Chaining {
-    longest_chain: u32,
-    longest_gap: u32,
-}
-
-/// Narrower webs cannot share the gaps of a chain in the same batch, so long chains cost registers.
-const WITH_ROOM: Chaining = Chaining { longest_chain: 512, longest_gap: 256 };
-const WITHOUT_ROOM: Chaining = Chaining { longest_chain: 128, longest_gap: 24 };
+/// Webs that follow one another go to regalloc2 as one interval, of about this many points.
+const LONGEST_CHAIN: u32 = 512;
+/// The most points between two webs of a chain.
+const LONGEST_GAP: u32 = 64;
 
 pub struct Assignment {
     /// For each web, its first register.
@@ -116,7 +110,7 @@ impl Assignment {
         };
         let spread = if has_room { spread } else { room.pressure + 4 };
         let shared = Window { end: spread.min(room.harmless), ..window };
-        self.chains.build(webs, class, if has_room { WITH_ROOM } else { WITHOUT_ROOM });
+        self.chains.build(webs, class);
         for first in (0..self.chains.intervals.len()).step_by(GROUP) {
             let group = first..self.chains.intervals.len().min(first + GROUP);
             let add = |this: &mut Self, window, only_if_enough| {
@@ -186,21 +180,20 @@ struct Chains {
 }
 
 impl Chains {
-    fn build(&mut self, webs: &Webs, class: &[(u64, u32)], chaining: Chaining) {
-        let Chaining { longest_chain, longest_gap } = chaining;
+    fn build(&mut self, webs: &Webs, class: &[(u64, u32)]) {
         self.intervals.clear();
         self.heads.clear();
         self.open.clear();
         for &(_, web) in class {
             let Web { start, end, .. } = webs.webs[web as usize];
             self.next[web as usize] = NONE;
-            while self.open.pop_if(|chain| chain.0 + longest_gap < start).is_some() {}
+            while self.open.pop_if(|chain| chain.0 + LONGEST_GAP < start).is_some() {}
             let mut ended = self.open.len();
             while ended > 0 && self.open[ended - 1].0 <= start {
                 ended -= 1;
             }
             let interval = match self.open.get(ended) {
-                Some(&(_, interval, last)) if end - start < longest_chain => {
+                Some(&(_, interval, last)) if end - start < LONGEST_CHAIN => {
                     self.open.remove(ended);
                     self.next[last as usize] = web;
                     self.intervals[interval as usize].end = end;
@@ -212,7 +205,7 @@ impl Chains {
                     self.heads.len() as u32 - 1
                 }
             };
-            if end - self.intervals[interval as usize].start < longest_chain {
+            if end - self.intervals[interval as usize].start < LONGEST_CHAIN {
                 while ended > 0 && self.open[ended - 1].0 < end {
                     ended -= 1;
                 }

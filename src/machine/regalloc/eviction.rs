@@ -4,20 +4,21 @@ use super::packing::Packing;
 use super::segments::NONE;
 use super::webs::{Span, Webs};
 
-/// Each eviction looks at all webs, so there may be only so many.
-const MOST_EVICTIONS: usize = 96;
+/// The steps that evictions may take for each web of the file: about what packing it again costs.
+const EFFORT: usize = 48;
 const MOST_SPANS: usize = 64;
 
 #[derive(Default)]
 pub struct Evictor {
     /// The webs that have no registers.
     homeless: Vec<u32>,
-    /// The webs that have evicted others. Moving them again would go round in circles.
-    settled: Vec<u32>,
+    /// For each web, whether it has evicted others. Moving it again would go round in circles.
+    is_settled: Vec<bool>,
     /// For each first register, the weight of the webs in the way.
     costs: Vec<u64>,
     /// Each web that is in the way of some first register, and that register.
     conflicts: Vec<(u32, u32)>,
+    steps_left: usize,
 }
 
 impl Evictor {
@@ -30,7 +31,9 @@ impl Evictor {
         end: u32,
     ) -> bool {
         self.homeless.clear();
-        self.settled.clear();
+        self.is_settled.clear();
+        self.is_settled.resize(webs.webs.len(), false);
+        self.steps_left = EFFORT * packing.order.len();
         for index in 0..packing.order.len() {
             let web = packing.order[index].1;
             let register = registers[web as usize];
@@ -45,8 +48,7 @@ impl Evictor {
             if packing.fit_below(webs, web as usize, registers, end) {
                 continue;
             }
-            let is_hopeless = self.settled.len() + self.homeless.len() / 2 >= MOST_EVICTIONS
-                || webs.spans(web as usize).len() > MOST_SPANS;
+            let is_hopeless = self.steps_left == 0 || webs.spans(web as usize).len() > MOST_SPANS;
             if is_hopeless || !self.evict_for(web, packing, webs, registers, end) {
                 return false;
             }
@@ -66,6 +68,7 @@ impl Evictor {
         self.costs.clear();
         self.costs.resize((end + 1).saturating_sub(shape.dwords.into()) as usize, 0);
         self.conflicts.clear();
+        let mut steps = webs.webs.len() / 2;
         for (index, (other, &register)) in (0..).zip(webs.webs.iter().zip(&*registers)) {
             if other.end <= shape.start
                 || shape.end <= other.start
@@ -75,7 +78,7 @@ impl Evictor {
                 continue;
             }
             // Long and wide webs are the hardest to place again.
-            let weight = match self.settled.contains(&index) {
+            let weight = match self.is_settled[index as usize] {
                 true => u32::MAX.into(),
                 false => {
                     u64::from(other.end - other.start).pow(2).min(1 << 24)
@@ -83,6 +86,7 @@ impl Evictor {
                 }
             };
             for theirs in webs.spans(index as usize) {
+                steps += spans.len();
                 let meets = |ours: &&Span| ours.start < theirs.end && theirs.start < ours.end;
                 for ours in spans.iter().filter(meets) {
                     let first = (register + theirs.dword).wrapping_sub(ours.dword);
@@ -93,6 +97,7 @@ impl Evictor {
                 }
             }
         }
+        self.steps_left = self.steps_left.saturating_sub(steps);
         // Where no web is in the way, a register that the code names is.
         let options = (packing.room.registers.start..self.costs.len() as u32)
             .filter(|&first| shape.starts.allows(first) && self.costs[first as usize] != 0);
@@ -105,7 +110,7 @@ impl Evictor {
                 self.homeless.push(victim);
             }
         }
-        self.settled.push(web);
+        self.is_settled[web as usize] = true;
         packing.try_place(webs, web as usize, first, registers)
     }
 }

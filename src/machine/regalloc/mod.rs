@@ -32,7 +32,7 @@ mod webs;
 use assign::Assignment;
 use calls::{FRAME_ALIGNMENT, SaveArea, Saves};
 use file::File;
-pub(super) use liveness::Liveness;
+pub use liveness::Liveness;
 use moves::{Mover, Paging, Reserves};
 use overlap::{Overlap, Placed};
 use packing::{Room, Usage};
@@ -86,7 +86,8 @@ pub enum Outcome {
 /// The allocator's memory, kept from one function to the next.
 #[derive(Default)]
 pub struct Allocator {
-    liveness: Liveness,
+    /// The scheduler borrows this, so that a large function needs the memory once.
+    pub liveness: Liveness,
     webs: Webs,
     assignment: Assignment,
     spiller: Spiller,
@@ -172,7 +173,8 @@ impl Allocator {
                 + self.spiller.pressure(&self.webs, &self.liveness, file, registers.start);
             let harmless = facts::harmless(file, pressure, target).min(registers.end);
             *room = Room { file, registers, pressure, harmless, mask_dwords: target.mask_dwords() };
-            let aim = self.aim(budget).filter(|_| file == File::Vector);
+            // So near the aim, placement would most likely be a waste of time.
+            let aim = self.aim(budget).filter(|_| file == File::Vector).map(|aim| aim - aim / 32);
             if pressure > room.registers.end.min(aim.unwrap_or(u32::MAX)) {
                 return Ok(Some(room.clone()));
             }
@@ -193,7 +195,9 @@ impl Allocator {
         let aim = self.aim(budget)?;
         let needed = match overfull {
             None => self.usages[File::Vector as usize].top,
-            Some(room) if room.file == File::Vector => room.pressure.max(aim) + aim / 32 + 1,
+            Some(room) if room.file == File::Vector => {
+                room.pressure.max(aim - aim / 32) + aim / 32 + 1
+            }
             Some(_) => 0,
         };
         (needed > aim).then(|| needed - aim)

@@ -14,7 +14,7 @@ mod timing;
 
 use std::ops::Range;
 
-use graph::{Graph, Pressure, SCALAR, VECTOR};
+use graph::{Graph, Node, Pressure, SCALAR, VECTOR};
 use list::{Estimate, Job, List};
 use order::{Lead, Readers, Thrifty};
 
@@ -43,7 +43,6 @@ struct Survey {
 /// The scheduler's memory, kept from one function to the next.
 #[derive(Default)]
 pub struct Scheduler {
-    liveness: Liveness,
     leaving: Vec<Pressure>,
     graph: Graph,
     blocks: Vec<Survey>,
@@ -64,14 +63,22 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    /// Reorders the instructions of each block, and returns [`Budget::aim`].
-    pub fn run(&mut self, code: &mut Code, target: &Target, budget: Budget) -> Option<u32> {
-        self.survey(code, target);
+    /// Reorders the instructions of each block, and returns [`Budget::aim`]. `liveness` is only
+    /// memory to work in.
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        target: &Target,
+        budget: Budget,
+        liveness: &mut Liveness,
+    ) -> Option<u32> {
+        self.survey(code, target, liveness);
         // Only RDNA must interleave chains of arithmetic, which takes registers.
         self.inertia = if target.generation() >= Generation::Gfx10 { 4 } else { 16 };
         let limit_for = |waves| limit_for(waves, code, target, budget);
         let most_waves = budget.waves.min(target.max_waves());
-        let peak = self.lower_pressure(code, limit_for(most_waves))[VECTOR].max(0) as u32;
+        let peak =
+            self.lower_pressure(code, limit_for(most_waves), limit_for(1))[VECTOR].max(0) as u32;
         let mut waves = target.waves_with_vgprs(with_margin(peak)).clamp(1, most_waves);
 
         self.latest.clone_from(&self.order);
@@ -132,12 +139,12 @@ impl Scheduler {
         code.insts.extend(self.best.iter().map(|&node| self.unscheduled[node as usize]));
     }
 
-    fn survey(&mut self, code: &mut Code, target: &Target) {
+    fn survey(&mut self, code: &mut Code, target: &Target, liveness: &mut Liveness) {
         let has_flow = code.blocks.len() > 1;
         self.leaving.clear();
         if has_flow {
-            self.liveness.compute(code, target);
-            self.liveness.count_leaving(code, &mut self.leaving);
+            liveness.compute(code, target);
+            liveness.count_leaving(code, &mut self.leaving);
         }
         self.graph.reset(code, target);
         self.blocks.clear();
@@ -145,7 +152,7 @@ impl Scheduler {
         self.order.extend(0..code.insts.len() as u32);
         for (index, block) in code.blocks.iter().enumerate() {
             let (values, doubles) =
-                self.graph.add_block(code, index, has_flow.then_some(&mut self.liveness), target);
+                self.graph.add_block(code, index, has_flow.then_some(&mut *liveness), target);
             let order = &self.order[block.insts.start as usize..block.insts.end as usize];
             let (rise, change) = self.readers.peak(&self.graph, &values, order);
             let leaving = self.leaving.get(index).copied().unwrap_or_default();
@@ -156,8 +163,9 @@ impl Scheduler {
         }
     }
 
-    /// Reorders the blocks whose pressure is over `goal`, and returns the highest that is left.
-    fn lower_pressure(&mut self, code: &Code, goal: Pressure) -> Pressure {
+    /// Reorders the blocks whose pressure is over `goal`, and returns the highest that is left. A
+    /// pressure over `most` means spills.
+    fn lower_pressure(&mut self, code: &Code, goal: Pressure, most: Pressure) -> Pressure {
         let excess = |peak: Pressure| {
             4 * (peak[VECTOR] - goal[VECTOR]).max(0) + (peak[SCALAR] - goal[SCALAR]).max(0)
         };
@@ -174,6 +182,14 @@ impl Scheduler {
                 let floor = [0, 1].map(|file| survey.on_entry[file].max(survey.on_exit[file]) + 4);
                 if excess(survey.peak) <= excess(floor) || nodes.len() <= 2 {
                     break;
+                }
+                // With no matrices to lead, each chain of arithmetic would run alone, and wait at each step.
+                if lead == Lead::Matrices
+                    && survey.peak[VECTOR] <= most[VECTOR]
+                    && !has_matrices()
+                    && has_slow_arithmetic(nodes)
+                {
+                    continue;
                 }
                 let (graph, readers) = (&self.graph, &mut self.readers);
                 self.thrifty.run(graph, block.insts.clone(), &survey.values, readers, lead);
@@ -218,6 +234,11 @@ impl Scheduler {
         }
         (cycles, least)
     }
+}
+
+fn has_slow_arithmetic(nodes: &[Node]) -> bool {
+    let timings = nodes.iter().map(|node| node.timing).filter(|timing| !timing.is_load);
+    timings.map(|timing| usize::from(timing.latency.min(16))).sum::<usize>() > 2 * nodes.len()
 }
 
 /// The most dwords that may be live if so many waves are to fit.

@@ -49,7 +49,7 @@ fn random_code_keeps_its_meaning() {
         let mut code = random::function(seed, 80, &target);
         (0..).zip(&mut code.insts).for_each(|(number, inst)| inst.location = number);
         let before = code.clone();
-        scheduler.run(&mut code, &target, budget);
+        scheduler.run(&mut code, &target, budget, &mut Liveness::default());
         for block in 0..code.blocks.len() {
             assert_eq!(
                 meanings(code.block_insts(block)),
@@ -90,7 +90,12 @@ fn copy_kernel(count: i32, loads_first: bool, stores: Alias) -> Code {
 }
 
 fn loads_before_the_first_store(mut code: Code) -> usize {
-    Scheduler::default().run(&mut code, &"gfx1100".parse().unwrap(), ROOMY);
+    Scheduler::default().run(
+        &mut code,
+        &"gfx1100".parse().unwrap(),
+        ROOMY,
+        &mut Liveness::default(),
+    );
     let early = code.insts.iter().take_while(|inst| inst.op != Op::GlobalStoreB128);
     early.filter(|inst| inst.op == Op::GlobalLoadB128).count()
 }
@@ -106,7 +111,7 @@ fn loads_rise_above_stores_to_other_objects_only() {
 #[test]
 fn pressure_is_brought_down_to_full_occupancy() {
     let (mut code, target) = (copy_kernel(40, true, Alias(2)), "gfx1100".parse().unwrap());
-    Scheduler::default().run(&mut code, &target, ROOMY);
+    Scheduler::default().run(&mut code, &target, ROOMY, &mut Liveness::default());
     let vgprs = vgprs(code, &target);
     assert_eq!(target.waves_with_vgprs(vgprs), target.max_waves());
     assert!(vgprs > 64, "many loads should still be in flight");
@@ -123,7 +128,10 @@ fn vgprs(mut code: Code, target: &Target) -> u32 {
 fn registers_that_cost_no_waves_are_used_and_can_be_given_back() {
     let (mut code, target) = (copy_kernel(40, false, Alias(2)), "gfx1100".parse().unwrap());
     let mut scheduler = Scheduler::default();
-    assert_eq!(scheduler.run(&mut code, &target, Budget { waves: 8, ..ROOMY }), Some(192));
+    assert_eq!(
+        scheduler.run(&mut code, &target, Budget { waves: 8, ..ROOMY }, &mut Liveness::default()),
+        Some(192)
+    );
     assert!(vgprs(code.clone(), &target) > 160);
     scheduler.give_back(&mut code, 40);
     assert!((112..136).contains(&vgprs(code, &target)));
