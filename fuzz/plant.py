@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "planted"
-PROGRAMS_PER_RUN = 1000
+PROGRAMS_PER_RUN = 400
 SWITCH = """
 static PLANTED: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
     std::env::var("PLANTED").map_or(0, |number| number.parse().unwrap())
@@ -72,7 +72,7 @@ def build(faults: list[Fault]) -> Path:
     for number, fault in enumerate(faults, 1):
         plant(number, fault, files)
     files["isle/prelude.isle"] += "(extern const $PLANTED u32)\n"
-    files["src/lib.rs"] = (ROOT / "src/lib.rs").read_text() + SWITCH
+    files["src/lib.rs"] = "#![allow(warnings)]\n" + (ROOT / "src/lib.rs").read_text() + SWITCH
     instrumenter = (ROOT / "build/coverage.rs").read_text()
     files["build/coverage.rs"] = instrumenter.replace(
         "(path, code)", '(path, code.replace("PLANTED", "*crate::PLANTED"))'
@@ -100,27 +100,32 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def fuzz(program: Path, number: int, seed: int) -> subprocess.CompletedProcess[str]:
+def fuzz(program: Path, number: int, seed: int) -> list[str]:
+    """One line for each cause of failure, with its count."""
     arguments = f"fuzz --reduce 0 --seed {seed} --programs {PROGRAMS_PER_RUN}".split()
     environment = os.environ | {"PLANTED": str(number)}
-    return subprocess.run(
+    outcome = subprocess.run(
         [program, *arguments], env=environment, capture_output=True, text=True, check=False
     )
+    return [line for line in outcome.stderr.splitlines() if "(--seed " in line]
 
 
-def hunt(program: Path, number: int, seconds: float, clean: dict[int, bool]) -> str | None:
-    """How the fault shows. Programs count only if they pass without it."""
+def count(causes: list[str]) -> int:
+    return sum(int(cause.split()[0]) for cause in causes)
+
+
+def hunt(program: Path, number: int, seconds: float, usual: dict[int, list[str]]) -> str | None:
+    """How the fault shows. It is found once more programs fail than do without it."""
     spent, seed = 0.0, 0
     while spent < seconds:
         start = cpu_seconds()
-        outcome = fuzz(program, number, seed)
+        causes = fuzz(program, number, seed)
         spent += cpu_seconds() - start
-        if outcome.returncode != 0:
-            if seed not in clean:
-                clean[seed] = fuzz(program, 0, seed).returncode == 0
-            if clean[seed]:
-                cause = outcome.stderr.strip().splitlines()[0]
-                return f"{spent:.1f} s, {seed + PROGRAMS_PER_RUN} programs: {cause}"
+        if causes and seed not in usual:
+            usual[seed] = fuzz(program, 0, seed)
+        if causes and count(causes) > count(usual[seed]):
+            cause = next(cause for cause in causes if cause not in usual[seed])
+            return f"{spent:.1f} s, {seed + PROGRAMS_PER_RUN} programs: {cause.strip()}"
         seed += PROGRAMS_PER_RUN
     return None
 
@@ -135,10 +140,10 @@ def main() -> None:
     COPY.mkdir(parents=True, exist_ok=True)
     program = build(faults)
     numbers = arguments.numbers or range(1, len(faults) + 1)
-    clean: dict[int, bool] = {}
+    usual: dict[int, list[str]] = {}
     found = 0
     for number in numbers:
-        result = hunt(program, number, arguments.seconds, clean)
+        result = hunt(program, number, arguments.seconds, usual)
         found += result is not None
         print(f"{number:2} {faults[number - 1].name}\n   {result or 'MISSED'}", flush=True)
     print(f"found {found} of {len(numbers)}")

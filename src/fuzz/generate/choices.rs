@@ -109,8 +109,17 @@ impl Choices<'_, '_> {
         let [edge, power, moderate] = [edge, power, moderate].map(|it| eval::from_f64(ty, it));
         let near = [edge, power].map(|bits| bits.wrapping_add(nearby));
         let denormal = (random & all) >> (position + 1);
-        let bits = self.pick(&[edge, edge, near[0], near[1], moderate, moderate, random, denormal]);
-        let bits = (bits ^ u128::from(self.percent(30)) << (width - 1)) & all;
+        let special = eval::from_f64(ty, self.pick(&[0.0, 0.0, f64::INFINITY, f64::NAN, f64::NAN]));
+        let bits = self.weighted(&[
+            (edge, 2),
+            (special, 3),
+            (near[0], 1),
+            (near[1], 1),
+            (moderate, 3),
+            (random, 1),
+            (denormal, 1),
+        ]);
+        let bits = (bits ^ u128::from(self.percent(40)) << (width - 1)) & all;
         if eval::to_f64(ty, bits).is_nan() { eval::from_f64(ty, f64::NAN) } else { bits }
     }
 }

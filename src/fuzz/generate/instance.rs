@@ -33,6 +33,8 @@ struct Instance<'g, 'a, 'u> {
     types: Vec<(Name, Type)>,
     /// The numbers in the rule, and those chosen so far.
     numbers: Vec<u64>,
+    /// The shift that brings every integer to about as many bits as the rule mentions.
+    bound: Option<Opcode>,
     floats: Floats,
     float_flags: Flags,
     uniformity: u32,
@@ -83,8 +85,16 @@ fn converts(opcode: Opcode, from: Type, to: Type) -> bool {
 
 impl Generator<'_, '_> {
     pub(super) fn rule_instance(&mut self) {
-        let any = self.choices.between(0, RULES.len() as u32 - 1) as usize;
-        let rule = self.aim.unwrap_or(any);
+        // Other statements reach the rules that ask for little.
+        let some = [(); 3].map(|()| self.choices.between(0, RULES.len() as u32 - 1) as usize);
+        let hardest = some.into_iter().max_by_key(|&rule| pattern::difficulty(rule));
+        let rule = self.aim.or(hardest).unwrap_or_default();
+        for _ in 0..self.choices.between(1, 2) {
+            self.instance_of(rule);
+        }
+    }
+
+    fn instance_of(&mut self, rule: usize) {
         let pattern = pattern::leading_to(rule, &mut self.choices);
         let opcodes: Vec<_> = pattern.parts().into_iter().filter_map(Pattern::opcode).collect();
         let has = |some: &[Opcode]| some.iter().any(|opcode| opcodes.contains(opcode));
@@ -104,6 +114,7 @@ impl Generator<'_, '_> {
             values: Vec::new(),
             types: Vec::new(),
             numbers: RULES[rule].words().filter_map(number).collect(),
+            bound: (self.choices.percent(50)).then(|| self.choices.pick(&[Ushr, Sshr])),
             floats,
             float_flags: if flagged { self.float_flags() } else { Flags::NONE },
             uniformity: self.choices.pick(&[0, 0, 100, 100, 50]),
@@ -298,7 +309,7 @@ impl Instance<'_, '_, '_> {
         } else if ty.is_float() {
             self.float(ty)
         } else {
-            self.integer(ty)
+            self.bounded_integer(ty).unwrap_or_else(|| self.integer(ty))
         }
     }
 
@@ -307,18 +318,20 @@ impl Instance<'_, '_, '_> {
         if let Some(bits) = words.iter().find_map(|word| number(word)) {
             return generator.constant(ty, bits);
         }
-        let choices = &mut generator.choices;
+        let (choices, has) =
+            (&mut generator.choices, |word: &str| words.iter().any(|it| it == word));
         if ty.is_float() {
             let value = match self.floats {
-                Floats::Any if choices.percent(40) => return generator.literal(ty),
+                Floats::Any if choices.percent(25) => return generator.literal(ty),
                 Floats::Powers => choices.pick(&[1.0, 16.0, 0.0625]),
+                _ if has("minuszero") => -0.0,
+                _ if has("zero") => 0.0,
                 _ => choices.pick(&[0.0, -0.0, 1.0, -1.0, 2.0]),
             };
             return generator.float_constant(ty, value);
         }
         let amount = u64::from(choices.between(0, width.min(64) - 1));
         let earlier = if self.numbers.is_empty() { 1 } else { choices.pick(&self.numbers) };
-        let has = |word: &str| words.iter().any(|other| other == word);
         let last = self.numbers.last().copied().unwrap_or(1);
         let bits = match choices.between(0, 8) {
             _ if has("all_ones") => u64::MAX,
@@ -366,6 +379,17 @@ impl Instance<'_, '_, '_> {
             4 => generator.op(Canonicalize, ty, &[x]),
             _ => x,
         }
+    }
+
+    /// An integer that just fits a width that the rule mentions, or just does not.
+    fn bounded_integer(&mut self, ty: Type) -> Option<Value> {
+        let (shift, width) = (self.bound?, u64::from(ty.lane_bits()));
+        let widths: Vec<_> = self.numbers.iter().copied().filter(|&n| n > 7 && n < width).collect();
+        let choices = &mut self.generator.choices;
+        let bits =
+            (!widths.is_empty()).then(|| choices.pick(&widths) + choices.pick(&[0, 0, 1]))?;
+        let x = self.unknown(ty);
+        Some(self.generator.binary_constant(shift, x, width - bits))
     }
 
     /// An integer, of which some bits are often known.

@@ -103,6 +103,31 @@ impl Generator<'_, '_> {
         }
     }
 
+    /// Pointers in vectors and in memory.
+    fn pointers_as_data(&mut self) {
+        let ty = self.pointer_type();
+        let rows = [self.value(ty), self.value(ty)];
+        let (mut rows, offsets) = (self.vector(&rows), [self.index(ROW), self.index(ROW)]);
+        if self.choices.percent(30) {
+            rows = self.op(SpaceCast, self.ty(rows).with_lane(Type::PTR_GENERIC), &[rows]);
+        }
+        let (pair, offsets) = (self.ty(rows), self.vector(&offsets));
+        let offsets = self.resize(pair.as_int(), offsets);
+        let mut places = self.binary(PtrAdd, rows, offsets);
+        if self.choices.percent(50) {
+            let slot = self.func_mut().stack_slots.push(SlotData { bytes: 16, align: 4 });
+            let slot = self.with(StackAddr, Type::PTR_PRIVATE, slot, &[]);
+            let access = Access { volatile: self.choices.percent(50), ..Access::of(pair) };
+            self.with(Store, Type::VOID, access, &[places, slot]);
+            places = self.with(Load, pair, access, &[slot]);
+        }
+        let (is_start, which) = (self.compare(IntCC::Eq, places, rows), self.index(2));
+        let place = self.op(ExtractLane, pair.lane(), &[places, which]);
+        let byte = self.with(Load, Type::I8, Access::default(), &[place]);
+        self.offer(is_start);
+        self.offer(byte);
+    }
+
     /// Tests on pointers, some of them null.
     fn pointer_tests(&mut self) {
         let space = self.choices.pick(&SPACES[1..3]);
@@ -162,6 +187,8 @@ impl Generator<'_, '_> {
     pub(super) fn access(&mut self) {
         if self.spaces.contains(&Type::PTR_GENERIC) && self.choices.percent(10) {
             return self.pointer_tests();
+        } else if self.choices.percent(4) {
+            return self.pointers_as_data();
         }
         let loads = self.choices.percent(50);
         let ty = self.type_where(|ty| loads || ty.bits().is_multiple_of(8), Type::I32);

@@ -30,6 +30,7 @@ type TermName = (&'static str, &'static str);
 struct Index {
     /// Each rule's left-hand side.
     patterns: Vec<Pattern>,
+    difficulties: Vec<usize>,
     /// The rules that call each term, and their arguments.
     calls: FxHashMap<TermName, Vec<(usize, Vec<Pattern>)>>,
 }
@@ -44,6 +45,9 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
         index
             .patterns
             .push(pattern.expanded(&own.map(|(_, forms)| &forms[..]).collect::<Vec<_>>()));
+        let instructions = index.patterns[number].parts().into_iter().filter_map(Pattern::opcode);
+        let conditions = rule.words().filter(|&word| word == "if-let");
+        index.difficulties.push(instructions.count() + conditions.count());
         let mut unvisited: Vec<_> = parts.collect();
         while let Some(part) = unvisited.pop() {
             if let Pattern::Term(name, arguments) = part {
@@ -131,6 +135,11 @@ impl Pattern {
         };
         body.map_atoms(&argument).expanded(shorthands)
     }
+}
+
+/// How much a rule asks for: its instructions and its conditions.
+pub(super) fn difficulty(rule: usize) -> usize {
+    INDEX.difficulties[rule]
 }
 
 /// A pattern over instructions that may lead to a rule.

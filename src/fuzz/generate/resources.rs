@@ -223,7 +223,7 @@ impl Generator<'_, '_> {
             dimension: Dimension::ALL[image.dimension as usize],
             mask: if loads { self.choices.between(1, 15) as u8 } else { 15 },
             mip: !has_samples && self.choices.percent(25),
-            tfe: loads && self.choices.percent(15),
+            tfe: loads && target.isa() != Isa::Gfx90a && self.choices.percent(15),
             half: target.generation() >= Generation::Gfx8 && self.choices.percent(25),
             ..ImageAccess::default()
         };

@@ -87,6 +87,10 @@ impl Generator<'_, '_> {
             }
             this.constant(ty.lane(), bits as u64)
         };
+        if ty.is_float() && self.choices.percent(25) {
+            let identity = self.choices.pick(&[0.0, -0.0, 1.0, -1.0]);
+            return self.float_constant(ty, identity);
+        }
         let (first, splat) = (lane(self), self.choices.percent(50));
         let lanes: Values =
             (0..ty.lanes()).map(|_| if splat { first } else { lane(self) }).collect();

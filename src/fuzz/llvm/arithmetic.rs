@@ -182,8 +182,11 @@ impl Writer<'_> {
         match opcode {
             // It crashes.
             FcvtToSintSat | FcvtToUintSat => to.bits() > 64,
+            FcvtToSint | FcvtToUint => to == Type::I1,
             FunnelLeft | FunnelRight => to.bits() > 64 && to != Type::I128,
             Fmin | Fmax | Fminimum | Fmaximum => to == Type::BF16,
+            // It gives the wrong answer.
+            UaddOverflows | SaddOverflows | SsubOverflows => from == Type::I1,
             // It rounds twice.
             Fma => to == Type::BF16,
             FcvtFromSint | FcvtFromUint if to == Type::BF16 && from.bits() > 24 => true,

@@ -5,6 +5,7 @@ use crate::ir::{
     Access, AddressSpace, BufferAccess, Combine, Conversion, Flags, Global, InstData, Opcode,
     Ordering, Type,
 };
+use crate::isa::Op;
 
 use Opcode::*;
 
@@ -48,6 +49,13 @@ impl Writer<'_> {
             IsInSpace => {
                 let is_private = data.immediate::<AddressSpace>() == AddressSpace::Private;
                 self.call(ty, if is_private { "amdgcn.is.private" } else { "amdgcn.is.shared" }, of)
+            }
+            // LLVM 22 crashes on some targets.
+            AtomicRmw
+                if data.immediate::<Access>().op == Combine::SubSat
+                    && !self.has(Op::DsSubClampRtnU32) =>
+            {
+                return None;
             }
             Load | Store | AtomicRmw | AtomicCas => self.access(data, of),
             Memcpy | Memmove | Memset => {

@@ -376,6 +376,12 @@ impl Writer<'_> {
         self.emit(Type::VOID, format_args!("ret {ty} {value}"))
     }
 
+    /// LLVM 22 moves a large constant in a buffer's offset to where the range check misses it.
+    fn adds_much(&self, offset: Value) -> bool {
+        let terms = self.func.operands(offset).iter().filter_map(|&x| self.func.constant(x));
+        self.func[offset].opcode == Opcode::Iadd && terms.max() > Some(4095)
+    }
+
     fn instruction(&mut self, block: Block, inst: Value) -> Option<Term> {
         use Opcode::*;
         let data = self.func[inst];
@@ -392,6 +398,7 @@ impl Writer<'_> {
             Call => self.invoke(inst, &self.function_address(data.immediate()), &of),
             CallIndirect => self.invoke(inst, &of[0], &of[1..]),
             CallResult => self.term(inst),
+            ConstantBufferLoad if self.adds_much(self.func.operands(inst)[1]) => return None,
             _ => (self.arithmetic(data, &of))
                 .or_else(|| self.memory(data, &of))
                 .or_else(|| self.wave(data, &of))?,

@@ -167,12 +167,16 @@ fn compute(operation: &Operation, bits: [u128; 3]) -> Option<u128> {
     let read = |index: usize| to_f64(ty, flush(operation, ty, bits[index]));
     let byte_float = || ByteFloat::from_bits(immediate);
     let (x, y, z) = (|| read(0), || read(1), || read(2));
+    let clamps = mode.clamp_overflow && result == Type::F16;
+    let greatest_half = half::f16::MAX.to_f64();
     let value = match opcode {
         Fadd => x() + y(),
         Fsub => x() - y(),
         Fmul => x() * y(),
         Fdiv => x() / y(),
         Sqrt | SqrtApprox => x().sqrt(),
+        // Where it overflows, rounding it twice does no harm.
+        Fma | Fmuladd if clamps && (x() * y() + z()).abs() > greatest_half => x() * y() + z(),
         Fma | Fmuladd => fused(ty, x(), y(), z()),
         Fneg => return Some(bits[0] ^ sign_bit(ty)),
         Fabs => return Some(bits[0] & !sign_bit(ty)),
@@ -190,6 +194,7 @@ fn compute(operation: &Operation, bits: [u128; 3]) -> Option<u128> {
         Round => x().round(),
         Fract if !x().is_finite() => f64::NAN,
         Fract => (x() - x().floor()).min(to_f64(ty, from_f64(ty, 1.0) - 1)),
+        Ldexp if clamps => libm::ldexp(x(), (bits[1] as i32).min(64)),
         Ldexp => libm::ldexp(x(), bits[1] as i32),
         FrexpMantissa => libm::frexp(x()).0,
         FrexpExponent if !x().is_finite() => return Some(0),
@@ -209,6 +214,8 @@ fn compute(operation: &Operation, bits: [u128; 3]) -> Option<u128> {
             return (in_range || matches!(opcode, FcvtToSintSat | FcvtToUintSat))
                 .then_some(integer);
         }
+        FcvtFromSint if clamps => signed(bits[0], ty.bits()) as f64,
+        FcvtFromUint if clamps => bits[0] as f64,
         FcvtFromSint => {
             let integer = signed(bits[0], ty.bits());
             return Some(from_integer(result, integer.unsigned_abs(), integer < 0));
@@ -234,9 +241,8 @@ fn compute(operation: &Operation, bits: [u128; 3]) -> Option<u128> {
         }
         _ => return None,
     };
-    let clamps = mode.clamp_overflow && result == Type::F16 && value.is_finite();
-    let greatest = half::f16::MAX.to_f64();
-    let value = if clamps { value.clamp(-greatest, greatest) } else { value };
+    let clamps = clamps && value.is_finite();
+    let value = if clamps { value.clamp(-greatest_half, greatest_half) } else { value };
     Some(flush(operation, result, from_f64(result, value)))
 }
 

@@ -213,11 +213,14 @@ enum Writer {
     Matrix,
     /// A comparison that wrote `exec`.
     Compare,
-    /// Any vector instruction in wave64, and whether the scalar unit has written `exec` since.
+    /// Any vector instruction in wave64, and how often the scalar unit has written `exec` since.
     Half {
-        exec_changed: bool,
+        exec_changes: u8,
     },
 }
+
+/// Changes of `exec` are counted no further.
+const MANY_CHANGES: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 struct VectorResult {
@@ -257,7 +260,7 @@ impl Hazards for VectorResults {
     }
 
     fn worst() -> Self {
-        let halves = [false, true].map(|exec_changed| Writer::Half { exec_changed });
+        let halves = [0, MANY_CHANGES].map(|exec_changes| Writer::Half { exec_changes });
         let writers = [Writer::Trans(0), Writer::Trans(1), Writer::Matrix, Writer::Compare];
         let result = |writer| VectorResult { span: Span::ALL, writer, elapsed: 0 };
         Self(writers.into_iter().chain(halves).map(result).collect())
@@ -283,19 +286,24 @@ impl VectorResults {
         }
         if wave64 {
             let results = step.writes.into_iter().filter(|span| span.is_vector());
-            results.for_each(|span| push(span, Writer::Half { exec_changed: false }));
+            results.for_each(|span| push(span, Writer::Half { exec_changes: 0 }));
         }
     }
 
     fn cure(&mut self, step: &mut Step, inst: &Inst) {
         let (valu, boundary) = (step.is(Class::VALU), step.is(Class::BOUNDARY));
-        let (mut before_change, mut after_change) = (false, false);
+        // Of the results that it reads: the most changes of `exec` that any has seen, the fewest
+        // that a recent one has, and how many have seen too many to tell apart.
+        let (mut most, mut fewest, mut uncounted) = (None, u8::MAX, 0);
         for result in self.0.iter().filter(|_| valu || boundary) {
             let read = boundary || step.reads_any(result.span);
             match result.writer {
                 Writer::Trans(_) if read => step.depctr_before |= depctr::VA_VDST,
-                Writer::Half { exec_changed: true } => before_change |= read,
-                Writer::Half { .. } => after_change |= read && result.elapsed <= 4,
+                Writer::Half { exec_changes } if read => {
+                    most = most.max(Some(exec_changes));
+                    fewest = if result.elapsed <= 4 { fewest.min(exec_changes) } else { fewest };
+                    uncounted += u32::from(exec_changes == MANY_CHANGES);
+                }
                 Writer::Compare if boundary || step.is(Class::PERMUTE) => {
                     step.filler = Filler::VectorMove;
                 }
@@ -310,7 +318,8 @@ impl VectorResults {
                 _ => {}
             }
         }
-        if before_change && after_change || boundary && (before_change || after_change) {
+        let straddles = Some(fewest) < most || fewest == MANY_CHANGES && uncounted > 1;
+        if straddles || boundary && (most > Some(0) || fewest == 0) {
             step.depctr_before |= depctr::VA_VDST;
         }
         // Memory instructions wait for every vector result.
@@ -324,8 +333,8 @@ impl VectorResults {
                     *since += u8::from(step.is(Class::TRANS));
                     !drained && result.elapsed <= 5 && *since <= 1
                 }
-                Writer::Half { exec_changed } => {
-                    *exec_changed |= changes_exec;
+                Writer::Half { exec_changes } => {
+                    *exec_changes = MANY_CHANGES.min(*exec_changes + u8::from(changes_exec));
                     !drained && result.elapsed <= 7
                 }
                 Writer::Matrix => !valu,
