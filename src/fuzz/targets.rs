@@ -4,7 +4,7 @@ use arbitrary::Unstructured;
 
 use super::{Bias, Checker, Stage, generate, numbered_target};
 use crate::ir::{self, Module};
-use crate::isa::{self, Decoded};
+use crate::isa::{self, Decoded, Flags};
 use crate::{Compiler, Options, Target, assembler};
 
 /// The last byte picks the target, so that an ordinary file is a good input.
@@ -47,7 +47,8 @@ pub fn encoding(bytes: &[u8]) {
             Some(second) => isa::encode_pair(&inst, second, &target, &mut again),
             None => isa::encode(&inst, &target, &mut again),
         };
-        if encoded.is_ok() {
+        // Some instructions get a bit set whatever their fields say.
+        if encoded.is_ok() && !inst.op.row().flags.intersects(Flags::ALWAYS_GDS | Flags::FROM_LDS) {
             let expected = Decoded { inst, second, dwords: again.len() };
             assert_eq!(isa::decode(&again, &target), Ok(expected), "on {target}");
         }

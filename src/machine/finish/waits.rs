@@ -413,7 +413,10 @@ impl Counters {
                 count(SAMPLE, 0);
             } else {
                 let image = if step.is(Class::IMAGE) { IMAGE_ON_LOAD } else { 0 };
-                count(LOAD, if flat { FLAT_ON_LOAD } else { image });
+                // A flat access to global memory also holds the other counter, which a barrier
+                // must see at zero.
+                let lds = u8::from(step.op.format() == Format::Flat) << LDS;
+                count(LOAD, if flat { FLAT_ON_LOAD } else { image | lds });
             }
         } else {
             // Cache control can be waited for, but is not relied on to keep its place in line.
