@@ -61,6 +61,12 @@ fn an_error_shows_its_line_and_leaves_the_output_whole() {
 }
 
 #[test]
+fn carriage_returns_alone_are_named() {
+    let folder = folder_with(&[("add.wlir", &VECTOR_ADD.replace('\n', "\r"))]);
+    assert!(fails(&folder, "compile add.wlir -t gfx1100").contains("carriage return"));
+}
+
+#[test]
 fn many_compiles_give_the_bytes_of_single_ones() {
     let other = VECTOR_ADD.replace("fadd", "fmul");
     let folder = folder_with(&[("add.wlir", VECTOR_ADD), ("mul.wlir", &other)]);

@@ -7,6 +7,8 @@ use super::webs::{Span, Webs};
 /// The steps that evictions may take for each web of the file: about what packing it again costs.
 const EFFORT: usize = 48;
 const MOST_SPANS: usize = 64;
+/// Evictions that leave this many more webs without registers are going nowhere.
+const MOST_LOST_GROUND: usize = 8;
 
 #[derive(Default)]
 pub struct Evictor {
@@ -44,11 +46,14 @@ impl Evictor {
         }
         // The widest come first in the packing's order, and should here.
         self.homeless.reverse();
+        let most_homeless = self.homeless.len() + MOST_LOST_GROUND;
         while let Some(web) = self.homeless.pop() {
             if packing.fit_below(webs, web as usize, registers, end) {
                 continue;
             }
-            let is_hopeless = self.steps_left == 0 || webs.spans(web as usize).len() > MOST_SPANS;
+            let is_hopeless = self.steps_left == 0
+                || self.homeless.len() > most_homeless
+                || webs.spans(web as usize).len() > MOST_SPANS;
             if is_hopeless || !self.evict_for(web, packing, webs, registers, end) {
                 return false;
             }
