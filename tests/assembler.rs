@@ -95,6 +95,13 @@ fn the_global_offset_table_points_to_its_symbols() {
 }
 
 #[test]
+fn metadata_of_the_wrong_shape_is_refused() {
+    let text = "s_endpgm\n.amdgpu_metadata\namdhsa.kernels: 3\n.end_amdgpu_metadata";
+    let error = assemble(text, &target("gfx900")).unwrap_err();
+    assert!(error.message.contains("metadata is malformed") && error.line == Some(2), "{error}");
+}
+
+#[test]
 fn a_mistake_is_underlined_and_explained() {
     // The target, the line with the part to underline between « and », and part of the message.
     let cases = [

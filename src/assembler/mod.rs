@@ -9,13 +9,20 @@ mod symbols;
 pub use disassemble::{disassemble, disassemble_raw};
 use file::Assembler;
 
+use crate::object::Object;
 use crate::{Error, Result, Target};
 
 /// Assembles a file into a code object that is ready to load.
 ///
 /// A kernel's `.amdhsa_wavefront_size32` overrides the target's wave size for its code.
 pub fn assemble(text: &str, target: &Target) -> Result<Vec<u8>> {
-    Assembler::read(text, target)?.link()
+    let object = Assembler::read(text, target)?.link()?;
+    // Well-formed YAML may still say something that no loader can use.
+    Object::read(&object).map_err(|error| {
+        let place = text.lines().position(|line| line.trim().starts_with(".amdgpu_metadata"));
+        error.at_line(place.unwrap_or(0) as u32 + 1)
+    })?;
+    Ok(object)
 }
 
 /// Assembles a file into the bytes of its code alone.

@@ -28,7 +28,7 @@ pub enum Stage {
     Device,
     /// Written as LLVM IR and read back, it fails in one of those ways.
     Importer,
-    /// `llc` refuses it or crashes, which says nothing about wavelift.
+    /// `llc` crashes, or is right in one mode and wrong in another. That is no fault of wavelift.
     Llc,
     /// The code from `llc` faults, or gives other results.
     LlcCode,
@@ -242,7 +242,23 @@ impl Checker {
         })
     }
 
+    /// LLVM has faults of its own. A mistake of the interpreter would show in all of its modes.
     fn check_llc(&self, programs: &[(&Program, &Data)]) -> Vec<Result<(), Failure>> {
+        let confirm = |(outcome, &case): (Result<(), Failure>, _)| {
+            let Err(Failure { stage: Stage::LlcCode, message }) = &outcome else { return outcome };
+            let agrees = |mode: &&str| self.run_llc(&[case], mode).iter().all(Result::is_ok);
+            let Some(mode) = ["-O0", "-global-isel"].into_iter().find(agrees) else {
+                return outcome;
+            };
+            Err(Failure {
+                stage: Stage::Llc,
+                message: format!("only right with {mode}: {message}"),
+            })
+        };
+        self.run_llc(programs, "-O1").into_iter().zip(programs).map(confirm).collect()
+    }
+
+    fn run_llc(&self, programs: &[(&Program, &Data)], mode: &str) -> Vec<Result<(), Failure>> {
         let [(first, _), rest @ ..] = programs else { return Vec::new() };
         let device = simulator(false);
         let module = attempt(Stage::Llc, || {
@@ -252,14 +268,14 @@ impl Checker {
                 added.ok_or_else(|| Error::new("the program cannot be written as LLVM IR"))?;
             }
             let llc = self.llc.as_ref().ok_or_else(|| Error::new("there is no `llc` to run"))?;
-            device.load(&llc.compile(&text.to_string(), first.target)?)
+            device.load(&llc.compile(&text.to_string(), first.target, mode)?)
         });
         let module = match module {
             Ok(module) => module,
             Err(failure) if rest.is_empty() => return vec![Err(failure)],
             Err(_) => {
                 let halves = programs.chunks(programs.len().div_ceil(2));
-                return halves.flat_map(|half| self.check_llc(half)).collect();
+                return halves.flat_map(|half| self.run_llc(half, mode)).collect();
             }
         };
         let check = |(index, &(program, expected)): (usize, &(&Program, &Data))| {

@@ -38,7 +38,7 @@ impl Llc {
         Ok(Self { compiler: compiler.into(), linker })
     }
 
-    pub(super) fn compile(&self, text: &str, target: Target) -> Result<Vec<u8>> {
+    pub(super) fn compile(&self, text: &str, target: Target, mode: &str) -> Result<Vec<u8>> {
         let unwritable = |error| Error::new(format!("cannot use a temporary file: {error}"));
         let folder = tempfile::tempdir().map_err(unwritable)?;
         std::fs::write(folder.path().join("in.ll"), text).map_err(unwritable)?;
@@ -51,7 +51,7 @@ impl Llc {
         let [input, object, output] = ["in.ll", "in.o", "out"].map(|it| folder.path().join(it));
         run(Command::new(&self.compiler)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
-            .args(["-O1", "-filetype=obj", "--amdhsa-code-object-version=6", &features])
+            .args([mode, "-filetype=obj", "--amdhsa-code-object-version=6", &features])
             .arg(format!("-mcpu={}", target.processor().name))
             .args([&input, Path::new("-o"), &object]))?;
         run(Command::new(&self.linker).arg("-shared").args([&object, Path::new("-o"), &output]))?;

@@ -184,7 +184,8 @@ impl Campaign<'_> {
             cause.examples.extend((cause.count <= 3).then(|| example.clone()));
             cause.count
         });
-        if seen > self.args.reduce {
+        // LLVM's own faults are slow to reduce, and of interest only one at a time.
+        if seen > self.args.reduce || failure.stage == Stage::Llc && self.args.programs > 1 {
             return Ok(());
         }
         let (program, failure) = checker.reduce_failure(program, failure);
@@ -231,7 +232,7 @@ impl Campaign<'_> {
             0 if args.print => {}
             0 if refused == 0 => eprintln!("{programs} programs agree"),
             0 if refused < programs => {
-                eprintln!("{} programs agree; llc could not compile {refused}", programs - refused);
+                eprintln!("{} programs agree; llc itself failed on {refused}", programs - refused);
             }
             _ => Err(Error::new(format!("{} of {programs} programs failed", failed + refused)))?,
         }

@@ -35,6 +35,10 @@ struct Instance<'g, 'a, 'u> {
     numbers: Vec<u64>,
     /// The shift that brings every integer to about as many bits as the rule mentions.
     bound: Option<Opcode>,
+    /// The operands of the last test.
+    tested: Option<[Value; 2]>,
+    /// Whether its floats may be square roots, which are only powers of 4.
+    has_roots: bool,
     floats: Floats,
     float_flags: Flags,
     uniformity: u32,
@@ -115,6 +119,8 @@ impl Generator<'_, '_> {
             types: Vec::new(),
             numbers: RULES[rule].words().filter_map(number).collect(),
             bound: (self.choices.percent(50)).then(|| self.choices.pick(&[Ushr, Sshr])),
+            tested: None,
+            has_roots: opcodes == [Fdiv],
             floats,
             float_flags: if flagged { self.float_flags() } else { Flags::NONE },
             uniformity: self.choices.pick(&[0, 0, 100, 100, 50]),
@@ -370,7 +376,13 @@ impl Instance<'_, '_, '_> {
         if floats == Floats::Powers {
             let (exponent, least) =
                 (generator.binary_constant(Band, x, 4), generator.float_constant(ty, 1.0));
-            return generator.op(Ldexp, ty, &[least, exponent]);
+            let power = generator.op(Ldexp, ty, &[least, exponent]);
+            let is_root = choice > 6 && self.has_roots;
+            return if is_root {
+                generator.flagged(Sqrt, ty, 0, &[power], self.float_flags)
+            } else {
+                power
+            };
         }
         let x = if floats == Floats::Any { x } else { generator.tame_from(ty, x) };
         match choice {
@@ -378,6 +390,39 @@ impl Instance<'_, '_, '_> {
             3 => generator.op(Fabs, ty, &[x]),
             4 => generator.op(Canonicalize, ty, &[x]),
             _ => x,
+        }
+    }
+
+    /// A test, mostly of the same operands as the others, so that they may combine.
+    fn condition(&mut self) -> Value {
+        let ty = self.generator.choices.pick(&[Type::I32, Type::F32]);
+        let known = self.tested.filter(|_| self.generator.choices.percent(75));
+        let [x, y] = known.unwrap_or_else(|| [(); 2].map(|()| self.unknown(ty)));
+        self.tested = Some([x, y]);
+        let generator = &mut *self.generator;
+        if generator.ty(x).is_int() || generator.attributes.flush_f32_denormals {
+            let condition = generator.choices.pick(&IntCC::ALL);
+            let [x, y] = [x, y].map(|it| {
+                let shown = generator.shown(it);
+                generator.bitcast(Type::I32, shown)
+            });
+            return generator.compare(condition, x, y);
+        }
+        let edges = [0.0, f64::INFINITY, f64::NEG_INFINITY, f32::MIN_POSITIVE.into()];
+        let (edge, classes) = (generator.choices.pick(&edges), generator.choices.between(0, 1023));
+        let (edge, classes) = (
+            generator.float_constant(Type::F32, edge),
+            generator.constant(Type::I32, classes.into()),
+        );
+        let condition = generator.choices.pick(&FloatCC::ALL);
+        match generator.choices.between(0, 4) {
+            0 => generator.op(IsClass, Type::I1, &[x, classes]),
+            1 => generator.compare_floats(condition, x, y),
+            2 => {
+                let magnitude = generator.op(Fabs, Type::F32, &[x]);
+                generator.compare_floats(condition, magnitude, edge)
+            }
+            _ => generator.compare_floats(condition, x, edge),
         }
     }
 
@@ -402,11 +447,7 @@ impl Instance<'_, '_, '_> {
         let how = choices
             .pick(&[Freeze, Freeze, Freeze, Band, Ushr, Sshr, Ishl, Uextend, Sextend, Ireduce]);
         match (how, narrow) {
-            _ if ty == Type::I1 => {
-                let condition = choices.pick(&IntCC::ALL);
-                let [x, y] = [(); 2].map(|()| self.unknown(Type::I32));
-                self.generator.compare(condition, x, y)
-            }
+            _ if ty == Type::I1 => self.condition(),
             (Uextend | Sextend, Some(narrow)) => {
                 let x = self.integer(ty.with_lane(narrow));
                 self.generator.op(how, ty, &[x])

@@ -186,7 +186,10 @@ impl Writer<'_> {
             FunnelLeft | FunnelRight => to.bits() > 64 && to != Type::I128,
             Fmin | Fmax | Fminimum | Fmaximum => to == Type::BF16,
             // It gives the wrong answer.
-            UaddOverflows | SaddOverflows | SsubOverflows => from == Type::I1,
+            UaddOverflows | SaddOverflows | SsubOverflows | SmulOverflows | Smulhi => {
+                from == Type::I1
+            }
+            Ldexp if is_gfx7 && to == Type::F16 => true,
             // It rounds twice.
             Fma => to == Type::BF16,
             FcvtFromSint | FcvtFromUint if to == Type::BF16 && from.bits() > 24 => true,

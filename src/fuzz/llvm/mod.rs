@@ -398,6 +398,8 @@ impl Writer<'_> {
             Call => self.invoke(inst, &self.function_address(data.immediate()), &of),
             CallIndirect => self.invoke(inst, &of[0], &of[1..]),
             CallResult => self.term(inst),
+            // LLVM 22 fuses the two by adding 0, which loses the sign of -0.
+            Fdemote if self.func[self.func.operands(inst)[0]].opcode == Fmul => return None,
             ConstantBufferLoad if self.adds_much(self.func.operands(inst)[1]) => return None,
             _ => (self.arithmetic(data, &of))
                 .or_else(|| self.memory(data, &of))
