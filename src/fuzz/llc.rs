@@ -1,10 +1,15 @@
 //! Compiles LLVM IR text with LLVM's own programs.
 
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use crate::target::Setting;
 use crate::{Error, Result, Target};
+
+/// LLVM never finishes some programs.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// LLVM's code generator, and the linker that comes with it.
 #[derive(Clone, Debug)]
@@ -15,12 +20,25 @@ pub struct Llc {
 
 fn run(command: &mut Command) -> Result<()> {
     let name = command.get_program().display().to_string();
-    let output =
-        command.output().map_err(|error| Error::new(format!("cannot run `{name}`: {error}")))?;
-    if output.status.success() {
+    let failed = |error| Error::new(format!("cannot run `{name}`: {error}"));
+    let mut log = tempfile::tempfile().map_err(failed)?;
+    command.stdout(Stdio::null()).stderr(log.try_clone().map_err(failed)?);
+    let (mut child, start) = (command.spawn().map_err(failed)?, Instant::now());
+    let status = loop {
+        if let Some(status) = child.try_wait().map_err(failed)? {
+            break status;
+        } else if start.elapsed() > PATIENCE {
+            child.kill().and_then(|()| child.wait()).map_err(failed)?;
+            return Err(Error::new(format!("{name}: it did not finish")));
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    };
+    if status.success() {
         return Ok(());
     }
-    let errors = String::from_utf8_lossy(&output.stderr);
+    let mut bytes = Vec::new();
+    log.rewind().and_then(|()| log.read_to_end(&mut bytes)).map_err(failed)?;
+    let errors = String::from_utf8_lossy(&bytes);
     // After a crash, the last such line names the pass.
     let pass = errors.lines().rfind(|line| line.contains("Running pass"));
     let cause = errors.lines().find(|line| line.to_lowercase().contains("error")).or(pass);

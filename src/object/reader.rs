@@ -140,6 +140,12 @@ impl Object {
     /// The image as it is once loaded at `base`.
     pub fn load(&self, base: u64) -> Vec<u8> {
         let mut image = vec![0; self.image_size() as usize];
+        self.load_into(&mut image, base);
+        image
+    }
+
+    /// Fills in a zeroed image. It leaves the zeros alone, so large ones take no real memory.
+    pub(crate) fn load_into(&self, image: &mut [u8], base: u64) {
         for ((range, _), stored) in self.segments.iter().zip(&self.stored) {
             image[range.start as usize..][..stored.len()]
                 .copy_from_slice(&self.file[stored.clone()]);
@@ -148,7 +154,6 @@ impl Object {
             let address = base.wrapping_add(*to).to_le_bytes();
             image[*at as usize..][..bytes.len()].copy_from_slice(&address[bytes.clone()]);
         }
-        image
     }
 
     /// The bytes at an address before relocation, if the file holds them all.

@@ -32,7 +32,7 @@ impl Program {
         }
         let base = memory.allocate(vec![0; size as usize], "the code object")?;
         if let Some(image) = memory.bytes_mut(base, size as usize) {
-            image.copy_from_slice(&object.load(base));
+            object.load_into(image, base);
         }
         for (range, _) in object.segments.iter().filter(|(_, writable)| !writable) {
             memory.protect(base + range.start, range.end - range.start);

@@ -1,7 +1,7 @@
 //! Makes valid, terminating, race-free kernels whose output the IR fully specifies.
 //!
 //! Statements take their operands from a pool of earlier values. A pool value may hold anything:
-//! each statement guards its own operands, so that it divides by no zero and shows no NaN's payload.
+//! each statement guards its own operands, so that it divides by no zero and shows no NaN's bits.
 //! That is what lets the reducer put any value in the place of any other.
 
 mod arithmetic;

@@ -16,6 +16,7 @@ use crate::ir::{
     AddressSpace, Block, FuncRef, Function, FunctionKind, GlobalData, Module, Opcode, Type, Value,
     eval,
 };
+use crate::target::Generation;
 
 /// The text of one or more programs.
 #[derive(Default)]
@@ -386,6 +387,14 @@ impl Writer<'_> {
         use Opcode::*;
         let data = self.func[inst];
         let of: Vec<_> = self.func.operands(inst).iter().map(|&x| self.term(x)).collect();
+        // Before gfx9, LLVM 22 looks for a callee's apertures at a null address.
+        let is_generic = of.iter().any(|x| x.ty.lane() == Type::PTR_GENERIC);
+        if (is_generic || data.ty.lane() == Type::PTR_GENERIC)
+            && self.func.attributes.kind != FunctionKind::Kernel
+            && self.target.generation() < Generation::Gfx9
+        {
+            return None;
+        }
         Some(match data.opcode {
             Jump | Brif | Switch => self.branch(block, data.opcode, &of),
             Return => self.give_back(&of),

@@ -231,7 +231,7 @@ fn derive(func: &Function, inst: Value, of: impl Fn(Value) -> Trend) -> Trend {
         (_, Iadd | Isub | PtrAdd | Imul | Ishl, &[x, y]) if is_tracked(ty) => {
             let factor = match (opcode, func.constant(y)) {
                 (Imul, Some(bits)) => signed(ty, bits),
-                (Ishl, Some(amount)) if amount + 1 < ty.bits().into() => 1 << amount,
+                (Ishl, Some(amount)) if amount < u64::from(ty.bits() - 1) => 1 << amount,
                 (Imul | Ishl, _) => return Trend { change: Change::Counted, ..plain },
                 _ => 1,
             };

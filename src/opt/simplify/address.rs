@@ -210,7 +210,7 @@ impl Simplifier<'_> {
         if let Imul | Ishl = data.opcode {
             let factor = match self.func.constant(y) {
                 Some(_) if data.opcode == Imul => self.widened_constant(y, widening),
-                Some(amount) if amount + 1 < data.ty.bits().into() => 1 << amount,
+                Some(amount) if amount < u64::from(data.ty.bits() - 1) => 1 << amount,
                 _ => return false,
             };
             let wanted = needed || is_long || mixed && !short;
