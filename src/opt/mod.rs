@@ -18,6 +18,7 @@ mod spaces;
 
 use cranelift_entity::PrimaryMap;
 
+#[cfg(feature = "cli")]
 pub(crate) use self::dead::Sweeper;
 pub use self::facts::Facts;
 pub(crate) use self::simplify::Simplifier;

@@ -5,7 +5,6 @@ use cranelift_entity::packed_option::PackedOption;
 use super::{Flow, NOWHERE, terminator};
 use crate::Target;
 use crate::ir::{AddressSpace, Function, FunctionKind, Opcode, Traits, Type, Value};
-use crate::lower::Lowerer;
 use crate::lower::units::has_scalar_form;
 use crate::opt::Facts;
 
@@ -36,7 +35,8 @@ pub struct ValueInfo {
     held: PackedOption<Value>,
 }
 
-impl Lowerer {
+#[cfg(feature = "sim")]
+impl crate::lower::Lowerer {
     /// Whether a value of the function that was lowered last differs between lanes.
     pub fn is_divergent(&self, value: Value) -> bool {
         self.flow.bank(value) == Bank::Divergent
