@@ -1,6 +1,6 @@
 //! Everything between register allocation and bytes.
 //!
-//! The passes do not insert instructions. Each notes on a [`step::Step`] what must be issued
+//! The passes do not insert instructions. Each notes on a `Step` what must be issued
 //! around it, and the last one writes it all out.
 
 mod branches;
