@@ -256,7 +256,7 @@ impl Writer<'_> {
         let (func, mut cfg) = (self.func, Cfg::default());
         (!func.attributes.clamp_overflow).then_some(())?;
         // LLVM 22 passes only 32 bits of each such lane.
-        let is_cut = |ty: Type| ty.is_vector() && matches!(ty.lane_bits(), 33..64 | 65..128);
+        let is_cut = |ty: Type| ty.is_vector() && matches!(ty.lane_bits(), 33..=63 | 65..=127);
         let parameters = func.params(func.entry()).iter().map(|&param| func[param].ty);
         (!parameters.chain(func.results.iter().copied()).any(is_cut)).then_some(())?;
         cfg.compute(func);
