@@ -10,7 +10,13 @@ use crate::opt::Simplifier;
 
 use generated::Context;
 
-#[allow(clippy::all, unused, unreachable_patterns, irrefutable_let_patterns)]
+#[allow(
+    clippy::all,
+    unused,
+    unreachable_patterns,
+    irrefutable_let_patterns,
+    reason = "generated code"
+)]
 mod generated {
     extern crate alloc;
     include!(concat!(env!("OUT_DIR"), "/legalize.rs"));
