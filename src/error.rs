@@ -87,3 +87,17 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The known word that a misspelt one is closest to, if at most `edits` letters are wrong.
+#[cold]
+pub(crate) fn nearest<'k>(
+    word: &str,
+    known: impl IntoIterator<Item = &'k str>,
+    edits: usize,
+) -> Option<&'k str> {
+    // A hint is not worth a long search.
+    let is_alike = |name: &&str| word.len() <= 64 && name.len().abs_diff(word.len()) <= edits;
+    let alike = known.into_iter().filter(is_alike).take(50_000);
+    let (distance, name) = alike.map(|name| (strsim::osa_distance(name, word), name)).min()?;
+    (distance <= edits).then_some(name)
+}

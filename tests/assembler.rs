@@ -57,7 +57,7 @@ fn line_ends_marks_and_blanks_change_nothing() {
         assert_eq!(assemble(&variant, &target).as_ref(), Ok(&expected), "{variant}");
     }
     let error = assemble("; one\rs_endpgm\r", &target).unwrap_err();
-    assert!(error.message.contains("CR alone"));
+    assert!(error.message.contains("carriage return"));
 }
 
 #[test]

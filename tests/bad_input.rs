@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use wavelift::ir::limits;
 use wavelift::{Compiler, Error, Options};
 
 const KERNELS: &str = r#"wlir 1
@@ -163,19 +164,76 @@ fn more_than_the_target_has() {
     }
 }
 
+fn numbered(count: usize, piece: fn(usize) -> String) -> String {
+    (0..count).map(piece).collect()
+}
+
+/// Each text ends in nonsense, which the reader must not reach.
 #[test]
-fn past_the_limits() {
-    let mut text = String::from("kernel %k(p: ptr.global) {\n");
-    text += &"    store 1:i8x256, p\n".repeat(wavelift::ir::limits::OPERANDS / 256 + 1);
-    let error = refusal(&(text + "}"), &options("gfx1100"));
-    assert!(error.message.contains("operands") && error.line.is_some(), "{error}");
+fn reading_stops_at_a_limit() {
+    let kernel = |body: String| format!("kernel %k(p: ptr.global, x: i32) {{\n{body} ?\n}}");
+    let wide = "store 1:i8x256, p\n".repeat(limits::OPERANDS / 512 + 1) + "return\n}\n";
+    let two = format!("function %f(p: ptr.global) {{\n{wide}function %g(p: ptr.global) {{\n{wide}");
+    let cases = [
+        (two + &kernel(String::new()), "a text has at most 16777216 operands"),
+        (format!("kernel %k({}?", "p: i32, ".repeat(5000)), "4096 parameters"),
+        (format!("function %f() -> {}?", "i32, ".repeat(5000)), "4096 results"),
+        (kernel("a, ".repeat(5000)), "4096 results"),
+        (kernel(format!("vector {}", "x, ".repeat(70_000))), "65535 operands"),
+        (kernel("b:\n".repeat(limits::BLOCKS + 1)), "blocks"),
+        (kernel(format!("b:\nswitch x, b{}", ", 1: b".repeat(limits::EDGES))), "ways out"),
+        ("file \"a\"\n".repeat(limits::SYMBOLS + 1) + "?", "files"),
+        (numbered(limits::SYMBOLS + 1, |at| format!("global %{at} global\n")) + "?", "variables"),
+        (numbered(limits::SYMBOLS + 1, |at| format!("@g{at} = global i8 0\n")) + "?", "variables"),
+        ("?".repeat(limits::TEXT_BYTES + 1), "over 64 MiB"),
+        (format!("kernel %k{}", "(".repeat(1 << 20)), "found `(`"),
+    ];
+    for (text, cause) in cases {
+        let error = refusal(&text, &options("gfx1100"));
+        assert!(error.message.contains(cause) && error.line.is_some(), "{cause}: {error}");
+    }
+}
 
-    let params: String = (0..5000).map(|number| format!("p{number}: i32, ")).collect();
-    let error = refusal(&format!("kernel %k({params}) {{\nreturn\n}}"), &options("gfx1100"));
-    assert!(error.message.contains("at most 4096 parameters"), "{error}");
+#[test]
+fn little_text_cannot_ask_for_much_data() {
+    let half = limits::DATA_BYTES / 2 + 1;
+    let text = format!("global %a constant {half}\nglobal %b global {half} = i8 [1]\n{KERNELS}");
+    let error = refusal(&text, &options("gfx1100"));
+    assert!(error.message.contains("256 MiB") && error.line == Some(2), "{error}");
 
-    let error = refusal(&format!("kernel %k{}", "(".repeat(1 << 20)), &options("gfx1100"));
-    assert_eq!(error.line, Some(1));
+    let target = "gfx1100".parse().unwrap();
+    let text = format!(".data\n.byte 1\n.rodata\n.zero {}", limits::DATA_BYTES);
+    let error = wavelift::assembler::assemble(&text, &target).unwrap_err();
+    assert!(error.message.contains("256 MiB") && error.line == Some(4), "{error}");
+}
+
+#[test]
+fn a_call_tree_that_doubles_is_not_inlined_whole() {
+    let level = |at| {
+        let next = at + 1;
+        format!(
+            "function %f{at}(p: ptr.global) {{\ncall %f{next}(p)\ncall %f{next}(p)\nreturn\n}}\n"
+        )
+    };
+    let text = numbered(60, level)
+        + "function %f60(p: ptr.global) {\nstore 1:i32, p volatile\nreturn\n}\n"
+        + "kernel %k(p: ptr.global) {\ncall %f0(p)\nreturn\n}";
+    assert!(bytes(&mut Compiler::new(), &text).len() < 4 << 20);
+}
+
+#[test]
+fn a_nest_of_counted_loops_is_not_unrolled_whole() {
+    let open = |at| format!("jump l{at}(0)\nl{at}(i{at}: i32):\n");
+    let close = |outward| {
+        let at = 299 - outward;
+        format!(
+            "n{at} = iadd i{at}, 1\nm{at} = icmp.ult n{at}, 2\n\
+             brif m{at}, l{at}(n{at}), e{at}\ne{at}:\n"
+        )
+    };
+    let body = numbered(300, open) + "store i0, p volatile\n" + &numbered(300, close);
+    let text = format!("kernel %k(p: ptr.global) {{\n{body}return\n}}");
+    assert!(bytes(&mut Compiler::new(), &text).len() < 1 << 20);
 }
 
 /// Compiles 100,000 links, each written from its number and the next, on a small stack.

@@ -67,6 +67,21 @@ fn carriage_returns_alone_are_named() {
 }
 
 #[test]
+fn an_error_does_not_repeat_a_huge_line() {
+    let broken = VECTOR_ADD.replace("fadd x, y", &format!("fadd x, {}", "z".repeat(1 << 20)));
+    let message = fails(&folder_with(&[("add.wlir", &broken)]), "compile add.wlir -t gfx1100");
+    assert!(message.contains("add.wlir:") && message.len() < 1 << 15);
+}
+
+#[cfg(unix)]
+#[test]
+fn endless_input_is_refused() {
+    for line in ["compile /dev/zero -t gfx1100", "asm /dev/zero -t gfx1100"] {
+        assert!(fails(&folder_with(&[]), line).contains("over 64 MiB"));
+    }
+}
+
+#[test]
 fn many_compiles_give_the_bytes_of_single_ones() {
     let other = VECTOR_ADD.replace("fadd", "fmul");
     let folder = folder_with(&[("add.wlir", VECTOR_ADD), ("mul.wlir", &other)]);

@@ -130,6 +130,7 @@ impl<'a> Assembler<'a> {
                 Value::Number(number) if fits(number, bytes) => number,
                 _ => {
                     self.defer(start, Use::Data { offset: self.here().1, bytes });
+                    self.check_size(cursor)?;
                     (self.section == ZEROED).into()
                 }
             };
@@ -156,6 +157,7 @@ impl<'a> Assembler<'a> {
 
     fn describe_symbols(&mut self, directive: &str, cursor: &mut Cursor<'a>) -> Result<()> {
         loop {
+            self.check_size(cursor)?;
             let entry = self.symbols.entries.entry(cursor.symbol()?).or_default();
             entry.is_listed = true;
             match directive {

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::symbols::SymbolTable;
+use crate::ir::limits;
 use crate::isa::{Cursor, Deferred, Value, assemble_instruction};
 use crate::object::{Reference, Section, Version};
-use crate::{Error, Result, Target};
+use crate::{Result, Target};
 
 /// The sections that are kept, in the order of their numbers in a [`Value`].
 pub const SECTIONS: [Section; 4] =
@@ -18,9 +19,6 @@ pub const MUTABLE: u8 = 2;
 pub const ZEROED: u8 = 3;
 /// Any section that is not loaded, such as debugging information.
 pub const DROPPED: u8 = 4;
-
-/// The most bytes in a section.
-const MAX_SECTION_SIZE: u64 = 1 << 30;
 
 #[derive(Default)]
 pub struct Contents {
@@ -79,10 +77,7 @@ pub fn directives_named<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item 
 
 impl<'a> Assembler<'a> {
     pub fn read(text: &'a str, target: &Target) -> Result<Self> {
-        // A comment would swallow such a file whole.
-        if memchr::memchr(b'\n', text.as_bytes()).is_none() && text.trim_end().contains('\r') {
-            return Err(Error::new("the lines end in CR alone; use LF or CRLF").at_line(1));
-        }
+        limits::check_text(text)?;
         let symbols = SymbolTable {
             entries: FxHashMap::default(),
             here: Value::Unknown,
@@ -145,6 +140,7 @@ impl<'a> Assembler<'a> {
             let name = cursor
                 .symbol()
                 .map_err(|_| before.expected("an instruction, a directive or a label"))?;
+            self.check_size(cursor)?;
             if cursor.eat(b':') {
                 self.label(name, cursor, start)?;
                 continue;
@@ -161,6 +157,13 @@ impl<'a> Assembler<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a file with too many names, or too many expressions that wait for a later line.
+    pub fn check_size(&self, cursor: &Cursor) -> Result<()> {
+        let count = self.symbols.entries.len() + self.pending.len();
+        limits::check_count("a file", count, limits::VALUES, "names and references")
+            .map_err(|error| cursor.blame(error, cursor.span_from(cursor.position())))
     }
 
     fn label(&mut self, name: Cow<'a, str>, cursor: &Cursor, start: usize) -> Result<()> {
@@ -223,8 +226,13 @@ impl<'a> Assembler<'a> {
         cursor: &Cursor,
         start: usize,
     ) -> Result<()> {
+        if self.section < ZEROED {
+            let stored: u64 = self.sections.iter().map(|it| it.bytes.len() as u64).sum();
+            limits::check_data(stored + length)
+                .map_err(|error| cursor.blame(error, cursor.span_from(start)))?;
+        }
         let contents = &mut self.sections[usize::from(self.section)];
-        if length > MAX_SECTION_SIZE.saturating_sub(contents.size) {
+        if contents.size + length > limits::GLOBAL_BYTES {
             return Err(cursor.error_from(start, "a section may hold 1 GiB"));
         }
         if self.section == ZEROED && pattern.iter().any(|&byte| byte != 0) {

@@ -110,10 +110,6 @@ impl Compiler {
     #[cfg_attr(not(feature = "llvm"), expect(unused_variables))]
     fn read(&mut self, text: &str, debug_info: bool) -> Result<()> {
         self.module.clear();
-        if !text.contains('\n') && text.trim_end().contains('\r') {
-            let error = Error::new("the lines end in a carriage return alone");
-            return Err(error.at_line(1).with_help("save the file with LF or CRLF line ends"));
-        }
         match is_llvm(text) {
             #[cfg(feature = "llvm")]
             true => self.importer.import(text, debug_info, &mut self.module),

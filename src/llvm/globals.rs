@@ -5,7 +5,8 @@ use super::emit::signed;
 use super::names::NameId;
 use super::outline::Symbol;
 use super::types::Ty;
-use super::{MAX_DATA_BYTES, Reader, unsupported};
+use super::{Reader, unsupported};
+use crate::ir::limits;
 use crate::ir::{self, AddressSpace, FuncRef, Global, GlobalData, Opcode, Relocation, Type, Value};
 use crate::{Error, Result};
 
@@ -260,9 +261,8 @@ impl<'a> Reader<'a> {
         length: usize,
     ) -> Result<&'d mut [u8]> {
         let growth = (offset + length as u64).saturating_sub(data.initializer.len() as u64);
-        self.data_left = self.data_left.checked_sub(growth).ok_or_else(|| {
-            Error::new(format!("initial values take more than {} MiB", MAX_DATA_BYTES >> 20))
-        })?;
+        self.data_bytes += growth;
+        limits::check_data(self.data_bytes)?;
         data.initializer.resize(data.initializer.len() + growth as usize, 0);
         Ok(&mut data.initializer[offset as usize..][..length])
     }

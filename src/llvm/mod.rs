@@ -35,19 +35,15 @@ use self::body::Body;
 use self::cursor::Cursor;
 use self::outline::Outline;
 use self::types::Types;
-use crate::ir::{Block, Function, Location, Module, Origin, Value};
+use crate::ir::{Block, Function, Location, Module, Origin, Value, limits};
 use crate::{Error, Result};
 
-/// The longest text, in bytes.
-pub const MAX_TEXT_BYTES: usize = 256 << 20;
 /// How deeply types and constants may nest. A level of a constant expression counts as three.
 pub const MAX_NESTING: u32 = 64;
 /// The most scalars and vectors in a structure or array that is used as a value.
 pub const MAX_MEMBERS: u64 = 4096;
 /// The most values, names and edges in a module; also the most definitions, and parts of types.
-pub const MAX_VALUES: usize = 4 << 20;
-/// The most bytes of initial values in a module, not counting zeros at a variable's end.
-pub const MAX_DATA_BYTES: u64 = 256 << 20;
+pub const MAX_VALUES: usize = 2 * limits::VALUES;
 /// How many times the text, plus 1 MiB, may be read again through references to aliases, attribute
 /// groups and metadata.
 pub const MAX_REREADING: usize = 16;
@@ -68,10 +64,7 @@ impl Importer {
     /// `!dbg` locations go into [`Module::origins`]. The result is not yet verified.
     pub fn import(&mut self, text: &str, debug_info: bool, module: &mut Module) -> Result<()> {
         module.clear();
-        if text.len() > MAX_TEXT_BYTES {
-            let limit = MAX_TEXT_BYTES >> 20;
-            return Err(Error::new(format!("the text is longer than {limit} MiB")).at_line(1));
-        }
+        limits::check_text(text)?;
         self.types.clear();
         self.outline.read(text, &mut self.types)?;
         Reader {
@@ -86,7 +79,7 @@ impl Importer {
             promises: Promises::default(),
             depth: 0,
             values_left: MAX_VALUES,
-            data_left: MAX_DATA_BYTES,
+            data_bytes: 0,
             rereading_left: MAX_REREADING * (text.len() + (1 << 20)),
             debug_info,
             latest_origin: (None, None),
@@ -111,7 +104,8 @@ struct Reader<'a> {
     promises: Promises,
     depth: u32,
     values_left: usize,
-    data_left: u64,
+    /// The bytes of initial values so far, without the zeros that end a variable.
+    data_bytes: u64,
     /// How many more bytes [`Self::visit`] may pass over.
     rereading_left: usize,
     debug_info: bool,

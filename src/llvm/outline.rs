@@ -5,7 +5,7 @@ use super::builtins::Builtin;
 use super::cursor::{Cursor, Mark};
 use super::names::{NameId, Names};
 use super::types::{Named, Types};
-use crate::ir::{FuncRef, FunctionKind, Global};
+use crate::ir::{FuncRef, FunctionKind, Global, limits};
 use crate::{Error, Result};
 
 /// A function's text.
@@ -155,6 +155,13 @@ impl Outline {
             let error = Error::new(format!("`@{}` is defined twice", cursor.str(name)));
             return Err(cursor.place(error, name));
         }
+        limits::check_count(
+            "a module",
+            self.symbols.len(),
+            limits::SYMBOLS,
+            "functions and variables",
+        )
+        .map_err(|error| cursor.place(error, name))?;
         Ok(id)
     }
 

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// Real metadata nests five deep.
 const MAX_DEPTH: usize = 32;
+/// A kernel takes a few hundred.
+const MAX_VALUES: usize = 1 << 20;
 
 /// The MessagePack note that a YAML document stands for. An error's line counts within `text`.
 pub fn metadata_from_yaml(text: &str) -> Result<Vec<u8>> {
@@ -29,6 +31,7 @@ pub fn metadata_from_yaml(text: &str) -> Result<Vec<u8>> {
         match event {
             Event::StreamEnd => break,
             Event::MappingEnd | Event::SequenceEnd => _ = open.pop(),
+            _ if values.len() == MAX_VALUES => return refuse("the metadata has too many values"),
             Event::Alias(_) => return refuse("the metadata may not use aliases"),
             _ if nests && open.len() == MAX_DEPTH => {
                 return refuse("the metadata nests too deeply");

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use target_lexicon::{Architecture, OperatingSystem, Triple};
 
 use super::{Features, PROCESSORS, Processor, Setting, Target};
+use crate::error::nearest;
 use crate::{Error, Result};
 
 const SETTINGS: [Setting; 4] = [Setting::Unsupported, Setting::Any, Setting::Off, Setting::On];
@@ -104,9 +105,8 @@ fn check_triple(text: &str) -> Result<()> {
 
 fn processor_named(name: &str) -> Result<&'static Processor> {
     PROCESSORS.iter().find(|row| row.name == name).ok_or_else(|| {
-        let distance = |row: &&Processor| strsim::damerau_levenshtein(row.name, name);
-        let help = match PROCESSORS.iter().min_by_key(distance).filter(|row| distance(row) <= 3) {
-            Some(row) => format!("the nearest is `{}`; `wavelift targets` lists all", row.name),
+        let help = match nearest(name, PROCESSORS.iter().map(|row| row.name), 3) {
+            Some(known) => format!("the nearest is `{known}`; `wavelift targets` lists all"),
             None => "name a processor such as `gfx1100`; `wavelift targets` lists all".to_owned(),
         };
         Error::new(format!("unknown target `{name}`")).with_help(help)

@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use wavelift::Error;
+use wavelift::ir::limits;
+
+/// The longest line of a source or of a message that an error shows.
+const LONGEST_LINE: usize = 1 << 14;
 
 /// The result of a command.
 pub type Outcome<T = ()> = Result<T, Failure>;
@@ -33,14 +37,14 @@ pub struct Source {
 impl Source {
     /// Reads a text file, or standard input for `-`.
     pub fn read(path: &Path) -> Outcome<Self> {
-        Self::from_bytes(path, &read(path)?)
+        Ok(Self::from_bytes(path, read_program(path)?))
     }
 
-    pub fn from_bytes(path: &Path, bytes: &[u8]) -> Outcome<Self> {
+    pub fn from_bytes(path: &Path, bytes: Vec<u8>) -> Self {
         // Bytes that are not UTF-8 are harmless in comments, and get a located error elsewhere.
-        let text =
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-        Ok(Self { path: path.to_owned(), text: text.into_owned() })
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+        Self { path: path.to_owned(), text }
     }
 
     /// Shows an error with the line that it names.
@@ -51,6 +55,7 @@ impl Source {
     /// The line that an error names, and the part of it to underline.
     fn excerpt(&self, error: &Error) -> Option<(&str, std::ops::Range<usize>)> {
         let line = self.text.lines().nth(error.line? as usize - 1)?;
+        (line.len() <= LONGEST_LINE).then_some(())?;
         let whole = line.len() - line.trim_start().len()..line.len();
         let span =
             error.columns.clone().map_or(whole, |span| span.start as usize..span.end as usize);
@@ -63,6 +68,8 @@ fn render(error: &Error, source: Option<&Source>) -> Failure {
         Some(function) => format!("in `{function}`: {}", error.message),
         None => error.message.clone(),
     };
+    let lines = title.lines().map(|line| &line[..line.floor_char_boundary(LONGEST_LINE)]);
+    let title = lines.collect::<Vec<_>>().join("\n");
     let mut group = annotate_snippets::Group::with_title(Level::ERROR.primary_title(title));
     if let Some(source) = source {
         let path = source.path.to_string_lossy();
@@ -73,7 +80,10 @@ fn render(error: &Error, source: Option<&Source>) -> Failure {
                     .path(path)
                     .annotation(AnnotationKind::Primary.span(span)),
             ),
-            None => group.element(Origin::path(path)),
+            None => group.element(match error.line {
+                Some(line) => Origin::path(path).line(line as usize),
+                None => Origin::path(path),
+            }),
         };
     }
     let group = group.elements(error.help.iter().map(|help| Level::HELP.message(help)));
@@ -83,13 +93,29 @@ fn render(error: &Error, source: Option<&Source>) -> Failure {
 
 /// Reads a file, or standard input for `-`.
 pub fn read(path: &Path) -> Outcome<Vec<u8>> {
-    let bytes = if path == "-" {
-        let mut bytes = Vec::new();
-        std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+    read_with(path, |input, bytes| input.read_to_end(bytes))
+}
+
+/// Reads a code object, or as much of a text as shows that it is past the limit.
+pub fn read_program(path: &Path) -> Outcome<Vec<u8>> {
+    read_with(path, |input, bytes| {
+        let length = input.take(limits::TEXT_BYTES as u64 + 1).read_to_end(bytes)?;
+        if bytes.starts_with(b"\x7fELF") { input.read_to_end(bytes) } else { Ok(length) }
+    })
+}
+
+fn read_with(
+    path: &Path,
+    read: impl FnOnce(&mut dyn Read, &mut Vec<u8>) -> std::io::Result<usize>,
+) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let outcome = if path == "-" {
+        read(&mut std::io::stdin(), &mut bytes)
     } else {
-        std::fs::read(path)
+        std::fs::File::open(path).and_then(|mut file| read(&mut file, &mut bytes))
     };
-    bytes.map_err(|error| Error::new(format!("cannot read `{}`: {error}", path.display())).into())
+    outcome.map_err(|error| Error::new(format!("cannot read `{}`: {error}", path.display())))?;
+    Ok(bytes)
 }
 
 /// Writes a file, or standard output for `-`. A failure leaves an existing file whole.

@@ -54,9 +54,9 @@ pub struct Args {
     /// Stop after the optimiser, and interpret what it gives.
     #[arg(long)]
     optimizer_only: bool,
-    /// How many failures of each kind to reduce to a filetest.
-    #[arg(long, default_value_t = 1)]
-    reduce: usize,
+    /// How many failures of each kind to reduce to a filetest. [default: 1, but none of llc's own]
+    #[arg(long)]
+    reduce: Option<usize>,
     /// Write the filetests into this folder, and not to standard output.
     #[arg(long, short)]
     output: Option<PathBuf>,
@@ -184,8 +184,8 @@ impl Campaign<'_> {
             cause.examples.extend((cause.count <= 3).then(|| example.clone()));
             cause.count
         });
-        // LLVM's own faults are slow to reduce, and of interest only one at a time.
-        if seen > self.args.reduce || failure.stage == Stage::Llc && self.args.programs > 1 {
+        // LLVM's own faults are slow to reduce.
+        if seen > self.args.reduce.unwrap_or(usize::from(failure.stage != Stage::Llc)) {
             return Ok(());
         }
         let (program, failure) = checker.reduce_failure(program, failure);

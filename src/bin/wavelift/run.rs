@@ -127,11 +127,11 @@ fn check_writable(path: &Path) -> wavelift::Result<()> {
 
 impl Args {
     fn code_object(&self, device: &Device) -> Outcome<Vec<u8>> {
-        let bytes = files::read(&self.file)?;
+        let bytes = files::read_program(&self.file)?;
         if bytes.starts_with(b"\x7fELF") {
             return Ok(bytes);
         }
-        let source = Source::from_bytes(&self.file, &bytes)?;
+        let source = Source::from_bytes(&self.file, bytes);
         let target = self.target.clone().unwrap_or_else(|| device.target().to_string());
         let mut options = self.flags.options(&target, &self.file)?;
         if self.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s")) {

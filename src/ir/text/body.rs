@@ -103,7 +103,6 @@ impl<'a, 'm> BodyParser<'a, 'm> {
             if line != body.start.line {
                 self.blocks.push(BlockText { start, end: line, queued: false });
                 block = self.func().make_block();
-                check_size(self.func()).map_err(|error| error.at_line(line))?;
             } else if cursor.peek() == b'(' {
                 return Err(cursor.error(label, "the first block has the function's parameters"));
             }
@@ -115,6 +114,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
                     let (name, ty) = cursor.typed_name()?;
                     let param = self.func().append_param(block, ty);
                     self.func()[param].location = line;
+                    check_size(self.func()).map_err(|error| error.at_line(line))?;
                     self.define(cursor, name, Named::Value(param))
                 })?;
             }
@@ -264,7 +264,7 @@ impl<'a, 'm> BodyParser<'a, 'm> {
             });
             let operand = self.operand(cursor)?;
             values.push(self.value(cursor, operand, expected)?);
-            Ok(())
+            cursor.check_count("a list", values.len(), limits::VALUES, "arguments")
         })?;
         Ok(values)
     }

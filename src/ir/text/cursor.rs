@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::literal::parse_integer;
 use super::{Literal, Setting};
-use crate::ir::Type;
+use crate::error::nearest;
+use crate::ir::{Type, limits};
 use crate::{Error, Result};
 
 /// Whether the byte can be part of a name or a number.
@@ -268,6 +269,12 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// Refuses, at this line, a count that is past its limit.
+    #[inline]
+    pub fn check_count(&self, owner: &str, count: usize, most: usize, things: &str) -> Result<()> {
+        limits::check_count(owner, count, most, things).map_err(|error| error.at_line(self.line))
+    }
+
     /// The text from an earlier position up to this one.
     pub fn since(&self, start: Self) -> &'a str {
         self.text[start.at..self.at].trim_end()
@@ -300,12 +307,9 @@ impl<'a> Cursor<'a> {
         known: impl IntoIterator<Item = &'k str>,
     ) -> Error {
         let error = self.error(word, format!("unknown {what} `{word}`"));
-        let alike = known.into_iter().filter(|name| name.len().max(word.len()) <= 64);
-        match alike.map(|name| (strsim::osa_distance(name, word), name)).min() {
-            Some((distance, name)) if distance <= word.len() / 2 => {
-                error.with_help(format!("did you mean `{name}`?"))
-            }
-            _ => error,
+        match nearest(word, known, word.len() / 2) {
+            Some(name) => error.with_help(format!("did you mean `{name}`?")),
+            None => error,
         }
     }
 }

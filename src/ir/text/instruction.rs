@@ -8,7 +8,7 @@ use super::{Cursor, Setting, is_alignment, is_suffix};
 use crate::Result;
 use crate::ir::{
     Access, FieldInfo, FieldKind, Flags, Function, Immediate, ImmediateKind, Opcode, Shape,
-    SlotData, Symbol, Type, Value,
+    SlotData, Symbol, Type, Value, limits,
 };
 
 /// The names before `=`, each with the type that is written for it.
@@ -26,6 +26,11 @@ struct Mnemonic<'a> {
 
 fn fields_of(opcode: Opcode) -> &'static [FieldInfo] {
     if let ImmediateKind::Record(fields) = opcode.info().immediate { fields } else { &[] }
+}
+
+#[inline]
+fn check_operands(cursor: &Cursor<'_>, count: usize) -> Result<()> {
+    cursor.check_count("an instruction", count, Function::MAX_OPERANDS, "operands")
 }
 
 fn choice(cursor: &Cursor<'_>, word: &str, words: &[&str]) -> Result<u64> {
@@ -89,6 +94,7 @@ impl<'a> BodyParser<'a, '_> {
         let mut named = matches!(cursor.peek(), b'=' | b',' | b':');
         while named {
             results.push((word, cursor.eat(":").then(|| cursor.ty()).transpose()?));
+            cursor.check_count("a call", results.len(), limits::PARAMETERS, "results")?;
             named = cursor.eat(",");
             if !named {
                 cursor.expect("=")?;
@@ -144,20 +150,6 @@ impl<'a> BodyParser<'a, '_> {
         }
     }
 
-    fn emit_checked(
-        &mut self,
-        cursor: &Cursor<'a>,
-        mnemonic: &Mnemonic<'a>,
-        (ty, bits): (Type, u64),
-        operands: &[Value],
-    ) -> Result<Value> {
-        if operands.len() > Function::MAX_OPERANDS {
-            let message = format!("there are over {} operands", Function::MAX_OPERANDS);
-            return Err(cursor.error(mnemonic.text, message));
-        }
-        Ok(self.emit(mnemonic.opcode, ty, bits, operands))
-    }
-
     fn call(
         &mut self,
         cursor: &mut Cursor<'a>,
@@ -187,7 +179,8 @@ impl<'a> BodyParser<'a, '_> {
         let mut operands = self.arguments(cursor, receiver)?;
         operands.splice(..0, address);
         let bits = callee.map_or(0, Immediate::to_bits);
-        let call = self.emit_checked(cursor, mnemonic, (Type::VOID, bits), &operands)?;
+        check_operands(cursor, operands.len())?;
+        let call = self.emit(mnemonic.opcode, Type::VOID, bits, &operands);
         for (position, ty) in types.into_iter().enumerate() {
             let value = self.emit(Opcode::CallResult, ty, position as u64, &[call]);
             results.get(position).map_or(Ok(()), |&name| self.name_result(cursor, name, value))?;
@@ -204,6 +197,7 @@ impl<'a> BodyParser<'a, '_> {
             required > 0 || info.variadic && !cursor.at_line_end() && !at_origin(*cursor);
         while more {
             written.push(self.operand(cursor)?);
+            check_operands(cursor, written.len())?;
             let address = info.operand_names.get(written.len() - 1) == Some(&"address");
             if address && opcode.takes_element() && cursor.eat("[") {
                 index = Some((written.len() - 1, self.operand(cursor)?));
@@ -239,7 +233,7 @@ impl<'a> BodyParser<'a, '_> {
         if branches || opcode == Opcode::Jump {
             self.edges(cursor, opcode, first)?;
         }
-        self.emit_checked(cursor, mnemonic, (ty, bits), &operands)
+        Ok(self.emit(opcode, ty, bits, &operands))
     }
 
     /// Fills `operands`, giving the literals their types, and returns the result's type.
@@ -315,6 +309,7 @@ impl<'a> BodyParser<'a, '_> {
                 cursor.expect(":")?;
             }
             edges.push(crate::ir::Edge { case, ..self.edge(cursor)? });
+            cursor.check_count("a block", edges.len(), limits::EDGES, "ways out")?;
         }
         let block = self.block;
         self.func().set_edges(block, &edges);

@@ -8,25 +8,25 @@ use super::body::BodyParser;
 use super::{
     Cursor, FORMAT_VERSION, FUNCTION_KINDS, function_settings, global_settings, parameter_settings,
 };
+use crate::Result;
+use crate::ir::verify::check_symbol_count;
 use crate::ir::{
     Access, AddressSpace, FuncRef, FunctionKind, Global, GlobalData, Location, Module, Origin,
     Parameter, Relocation, Symbol, Type, limits,
 };
-use crate::{Error, Result};
 
 /// Replaces the module's contents with what `.wlir` text declares. Locations are line numbers.
 ///
 /// Only the syntax is checked; compiling or interpreting the module verifies it.
 pub fn parse(text: &str, module: &mut Module) -> Result<()> {
     module.clear();
-    if text.len() > limits::TEXT_BYTES {
-        return Err(Error::new(format!("the text is over {} MiB long", limits::TEXT_BYTES >> 20)));
-    }
+    limits::check_text(text)?;
     let mut declared = Declarations::default();
     let mut cursor = Cursor::new(text);
     cursor.skip_blank_lines();
     while !cursor.at_text_end() {
         declared.declaration(&mut cursor, module)?;
+        check_symbol_count(module).map_err(|error| error.at_line(cursor.line))?;
         cursor.end_line()?;
     }
     for (global, start) in &mut declared.relocations {
@@ -34,8 +34,14 @@ pub fn parse(text: &str, module: &mut Module) -> Result<()> {
         module.globals[*global].relocations.push(relocation);
     }
     let mut parser = BodyParser::new(&declared.symbols, module);
+    let (mut values, mut operands) = (0, 0);
     for body in &declared.bodies {
         parser.parse(body)?;
+        values += parser.func().value_count();
+        operands += parser.func().long_operand_count();
+        limits::check_count("a text", values, limits::VALUES, "values")
+            .and(limits::check_count("a text", operands, limits::OPERANDS, "operands"))
+            .map_err(|error| error.at_line(body.start.line))?;
     }
     module.origins.sort_by_key(|entry| entry.0);
     Ok(())
@@ -81,6 +87,10 @@ struct Declarations<'a> {
     symbols: Symbols<'a>,
     bodies: Vec<Body<'a>>,
     relocations: Vec<(Global, Cursor<'a>)>,
+    /// The bytes of initial values so far.
+    data_bytes: u64,
+    /// The parameters and labels so far, each of which will take a value.
+    values: usize,
 }
 
 impl<'a> Declarations<'a> {
@@ -138,7 +148,11 @@ impl<'a> Declarations<'a> {
         if cursor.eat("=") {
             let ty = cursor.ty()?.lane();
             cursor.expect("[")?;
-            cursor.list("]", |cursor| cursor.element(ty, &mut data.initializer))?;
+            cursor.list("]", |cursor| {
+                self.data_bytes += u64::from(ty.bytes());
+                limits::check_data(self.data_bytes).map_err(|error| error.at_line(cursor.line))?;
+                cursor.element(ty, &mut data.initializer)
+            })?;
             // With no size, the elements give both size and alignment.
             data.align = data.align.max(if bytes.is_none() { Access::of(ty).align } else { 0 });
         }
@@ -169,10 +183,11 @@ impl<'a> Declarations<'a> {
             param_names.push(name);
             types.push(ty);
             func.parameters.push(parameter);
-            Ok(())
+            cursor.check_count("a function", types.len(), limits::PARAMETERS, "parameters")
         })?;
         while cursor.eat(if func.results.is_empty() { "->" } else { "," }) {
             func.results.push(cursor.ty()?);
+            cursor.check_count("a function", func.results.len(), limits::PARAMETERS, "results")?;
         }
         while let Some(word) = cursor.next_word() {
             match word {
@@ -181,8 +196,9 @@ impl<'a> Declarations<'a> {
                 _ => cursor.setting(word, &mut function_settings(&mut func.attributes))?,
             }
         }
+        self.values += types.len();
         if cursor.at_line_end() {
-            return Ok(());
+            return cursor.check_count("a text", self.values, limits::VALUES, "values");
         }
         let entry = func.make_block();
         for ty in types {
@@ -191,8 +207,9 @@ impl<'a> Declarations<'a> {
         }
         let (start, labels) = skip_body(cursor).map_err(|error| error.in_function(&name))?;
         let lines = (cursor.line - start.line) as usize;
+        self.values += labels.len();
         self.bodies.push(Body { function, param_names, start, labels, lines });
-        Ok(())
+        cursor.check_count("a text", self.values, limits::VALUES, "values")
     }
 }
 
@@ -211,6 +228,7 @@ fn skip_body<'a>(cursor: &mut Cursor<'a>) -> Result<(Cursor<'a>, Vec<Cursor<'a>>
         let named = cursor.next_word().is_some();
         if named && (cursor.eat("(") || cursor.eat(":") && cursor.at_line_end()) {
             labels.push(line);
+            cursor.check_count("a function", labels.len(), limits::BLOCKS, "blocks")?;
         }
         cursor.skip_line();
         cursor.skip_blank_lines();

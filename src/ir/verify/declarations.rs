@@ -15,8 +15,16 @@ pub(super) fn check_module(module: &Module) -> Result<()> {
     if let Some((line, origin)) = module.origins.iter().find(|e| e.1.file as usize >= files) {
         return Err(Error::new(format!("there is no file {}", origin.file)).at_line(*line));
     }
+    check_symbol_count(module)?;
+    let mut stored = 0;
     for global in module.globals.values() {
-        let checked = check_global(module, global);
+        let checked = check_global(module, global).and_then(|()| {
+            let is_blank = global.initializer.is_empty() && global.relocations.is_empty();
+            if global.space == AddressSpace::Constant || !is_blank {
+                stored += global.bytes;
+            }
+            limits::check_data(stored)
+        });
         checked.map_err(|error| error.at_line(global.location).in_function(&global.name))?;
     }
     let count = module.globals.len() + module.functions.len();
@@ -73,11 +81,17 @@ fn check_global(module: &Module, global: &GlobalData) -> Result<()> {
 
 #[inline]
 pub(in crate::ir) fn check_size(func: &Function) -> Result<()> {
-    use limits::{BLOCKS, OPERANDS, VALUES};
-    ensure!(func.value_count() <= VALUES, "a function has at most {VALUES} values");
-    ensure!(func.block_count() <= BLOCKS, "a function has at most {BLOCKS} blocks");
-    ensure!(func.long_operand_count() <= OPERANDS, "a function has at most {OPERANDS} operands");
-    Ok(())
+    let values = func.value_count() + func.stack_slots.len();
+    limits::check_count("a function", values, limits::VALUES, "values")?;
+    limits::check_count("a function", func.block_count(), limits::BLOCKS, "blocks")?;
+    limits::check_count("a function", func.long_operand_count(), limits::OPERANDS, "operands")
+}
+
+/// Refuses a module with too many functions, variables or files.
+pub(in crate::ir) fn check_symbol_count(module: &Module) -> Result<()> {
+    let symbols = module.functions.len() + module.globals.len();
+    limits::check_count("a module", symbols, limits::SYMBOLS, "functions and variables")?;
+    limits::check_count("a module", module.files.len(), limits::SYMBOLS, "files")
 }
 
 pub(super) fn check_function(func: &Function) -> Result<()> {

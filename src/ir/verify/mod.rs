@@ -5,10 +5,11 @@ mod operations;
 
 use cranelift_entity::EntityRef;
 
-pub(super) use self::declarations::check_size;
+pub(super) use self::declarations::{check_size, check_symbol_count};
 use super::cfg::Cfg;
 use super::{
     Block, FuncRef, Function, FunctionKind, InstData, Module, Opcode, Shape, Traits, Type, Value,
+    limits,
 };
 use crate::{Error, Result};
 
@@ -270,6 +271,7 @@ impl Walk<'_> {
             _ => 0,
         };
         let (name, count) = (opcode.info().name, edges.len());
+        limits::check_count("a block", count, limits::EDGES, "ways out")?;
         ensure!(
             count == expected,
             "the number of targets of `{name}` is {count}, but must be {expected}"

@@ -1,5 +1,6 @@
 //! From a mnemonic to an instruction, and what to say when there is none.
 
+use crate::error::nearest;
 use crate::isa::check::missing;
 use crate::isa::table::{SPELLINGS, Spelling};
 use crate::isa::{Flags, Form, Format, Op};
@@ -67,11 +68,9 @@ fn find(name: &str, target: &Target) -> Result<Op> {
 #[cold]
 fn unknown(name: &str, target: &Target) -> Error {
     let error = Error::new(format!("unknown instruction `{name}`"));
-    let is_near = |other: &&str| other.len().abs_diff(name.len()) <= 2;
     let here = SPELLINGS.iter().filter(|it| it.op.has_form(Form::Full, target));
-    let names = here.map(|it| it.op.mnemonic(target)).filter(is_near);
-    match names.map(|other| (strsim::damerau_levenshtein(name, other), other)).min() {
-        Some((..=2, nearest)) => error.with_help(format!("did you mean `{nearest}`?")),
-        _ => error,
+    match nearest(name, here.map(|it| it.op.mnemonic(target)), 2) {
+        Some(known) => error.with_help(format!("did you mean `{known}`?")),
+        None => error,
     }
 }
