@@ -77,7 +77,7 @@ def build(faults: list[Fault]) -> Path:
     files["build/coverage.rs"] = instrumenter.replace(
         "(path, code)", '(path, code.replace("PLANTED", "*crate::PLANTED"))'
     )
-    skipped = shutil.ignore_patterns("target", ".*")
+    skipped = shutil.ignore_patterns("target", "fuzz", ".*")
     for entry in ROOT.iterdir():
         if entry.is_file():
             shutil.copy2(entry, COPY)
