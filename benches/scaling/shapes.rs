@@ -6,12 +6,13 @@ use std::fmt::Write;
 /// The second string takes the functions that it calls.
 type Body = fn(&mut String, &mut String, usize) -> std::fmt::Result;
 
-pub const SHAPES: [(&str, Body); 8] = [
+pub const SHAPES: [(&str, Body); 9] = [
     ("long-block", long_block),
     ("branches", branches),
     ("loop-nests", loop_nests),
     ("switch", switch),
     ("early-exits", early_exits),
+    ("loop-exits", loop_exits),
     ("spills", spills),
     ("aliasing", aliasing),
     ("inlining", inlining),
@@ -123,4 +124,19 @@ fn inlining(out: &mut String, functions: &mut String, size: usize) -> std::fmt::
         writeln!(functions, "rare:\nstore b, to\njump done\ndone:\nreturn b\n}}")?;
     }
     writeln!(out, "last = freeze x{calls}")
+}
+
+/// One loop that lanes leave by many ways, so that each way keeps a mask until the loop ends.
+fn loop_exits(out: &mut String, _: &mut String, size: usize) -> std::fmt::Result {
+    let count = size / 24;
+    writeln!(out, "jump head(x0)\nhead(y0: i32):")?;
+    for (k, next) in (0..count).zip(1..) {
+        writeln!(out, "y{next} = load.i32 p[y{k}]\nc{k} = icmp.ult y{next}, n")?;
+        writeln!(out, "brif c{k}, exit{k}, stay{k}\nstay{k}:")?;
+    }
+    writeln!(out, "jump head(y{count})")?;
+    for k in 0..count {
+        writeln!(out, "exit{k}:\nstore y{k}, q[{k}]\njump done(y{k})")?;
+    }
+    writeln!(out, "done(last: i32):")
 }

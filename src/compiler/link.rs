@@ -54,6 +54,8 @@ pub struct Linker {
     callees: Vec<FuncRef>,
     /// The variables to add, some perhaps twice.
     globals: Vec<Global>,
+    /// The most registers that any called function so far uses, and the sum of their frames.
+    called: Statistics,
 }
 
 impl Linker {
@@ -64,6 +66,7 @@ impl Linker {
         self.arguments.clear();
         self.callees.clear();
         self.globals.clear();
+        self.called = Statistics::default();
     }
 
     pub fn add_function(
@@ -96,6 +99,11 @@ impl Linker {
             webs_placed_by_regalloc2: allocation.webs_placed_by_regalloc2,
             ..Statistics::default()
         };
+        let exported = func.attributes.kind != FunctionKind::Function;
+        if !exported {
+            widen(&mut self.called, &statistics);
+            self.called.scratch_bytes = self.called.scratch_bytes.saturating_add(frame.size);
+        }
         let below = self.reach_of(interface);
         self.entries[id.as_u32() as usize] = Entry {
             reach: below.map(|below| most(below, registers(&statistics))),
@@ -109,7 +117,6 @@ impl Linker {
             stack: None,
         };
         let number = linkage.number(ir::Symbol::Function(id));
-        let exported = func.attributes.kind != FunctionKind::Function;
         self.writer.add_function(Symbol { number, name: &func.name, exported }, code)
     }
 
@@ -120,11 +127,9 @@ impl Linker {
         target: &Target,
         options: &Options,
     ) -> Result<CodeObject> {
-        let (entries, callees) = (linkage.entry_points(), linkage.callees());
+        let entries = linkage.entry_points();
         self.bound_stacks(entries);
-        let called = self.worst_of(callees);
-        let kernels =
-            entries.iter().map(|&id| self.add_kernel(id, &module.functions[id], &called, target));
+        let kernels = entries.iter().map(|&id| self.add_kernel(id, &module.functions[id], target));
         let mut object =
             CodeObject { kernels: kernels.collect::<Result<_>>()?, ..CodeObject::default() };
         self.add_variables(module, linkage)?;
@@ -158,15 +163,10 @@ impl Linker {
 
     /// The most registers that the calls of a function destroy, if that is known by now. An entry
     /// point comes after every function that can be called.
-    pub fn destroyed_by_calls(
-        &self,
-        func: &Function,
-        interface: &Interface,
-        linkage: &Linkage,
-    ) -> Option<Registers> {
+    pub fn destroyed_by_calls(&self, func: &Function, interface: &Interface) -> Option<Registers> {
         let known = self.reach_of(interface);
         let is_entry = func.attributes.kind != FunctionKind::Function;
-        known.or_else(|| is_entry.then(|| registers(&self.worst_of(linkage.callees()))))
+        known.or(is_entry.then(|| registers(&self.called)))
     }
 
     fn reach_of(&self, caller: &Interface) -> Option<Registers> {
@@ -206,24 +206,8 @@ impl Linker {
         }
     }
 
-    /// The most registers that any of the functions uses, and the sum of their frames.
-    fn worst_of(&self, functions: &[FuncRef]) -> Statistics {
-        let mut worst = Statistics::default();
-        for own in functions.iter().map(|&id| &self.entry(id).statistics) {
-            widen(&mut worst, own);
-            worst.scratch_bytes = worst.scratch_bytes.saturating_add(own.scratch_bytes);
-        }
-        worst
-    }
-
-    fn add_kernel(
-        &mut self,
-        id: FuncRef,
-        func: &Function,
-        called: &Statistics,
-        target: &Target,
-    ) -> Result<Statistics> {
-        let entry = &self.entries[id.as_u32() as usize];
+    fn add_kernel(&mut self, id: FuncRef, func: &Function, target: &Target) -> Result<Statistics> {
+        let (entry, called) = (&self.entries[id.as_u32() as usize], &self.called);
         let mut used = Statistics { name: func.name.clone(), ..entry.statistics };
         if entry.calls_indirectly || !entry.callees.is_empty() {
             widen(&mut used, called);

@@ -194,7 +194,7 @@ impl Compiler {
                 _ => budget::for_entry_point(func, interface.lds_bytes, target, options),
             };
             if interface.makes_calls()
-                && let Some(destroyed) = self.linker.destroyed_by_calls(func, interface, linkage)
+                && let Some(destroyed) = self.linker.destroyed_by_calls(func, interface)
                 && let Some(clobbers) = budget::worth_avoiding(destroyed, budget)
             {
                 clobbers.limit_calls(&mut self.code);

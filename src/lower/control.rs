@@ -166,7 +166,7 @@ impl Context<'_> {
     fn prepare_edge(&mut self, waiting: Set, target: u32) {
         let (sets, step) = (&self.flow.sets, self.flow.step(target));
         let itself = (step.resumes && sets.first(waiting) != target).then_some(target);
-        for unset in sets.difference(step.waiting, waiting).chain(itself) {
+        for unset in sets.difference(step.waiting, waiting).into_iter().chain(itself) {
             if self.notes_lanes(unset) {
                 let parked = self.step_state(unset).parked;
                 self.set_mask(parked, self.mask_constant(false));

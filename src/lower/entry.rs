@@ -161,7 +161,7 @@ impl Context<'_> {
         interface.globals.sort_unstable();
         interface.globals.dedup();
         let has_shared = self.code.frame.base.is_some();
-        let shared = (0..variables.len()).filter(|&i| has_shared && variables[i].used_by_callee);
+        let shared = self.linkage.shared.iter().copied().filter(|_| has_shared);
         let mut used: SmallVec<[usize; 8]> =
             shared.chain(interface.globals.iter().map(|id| id.as_u32() as usize)).collect();
         used.retain(|&mut index| variables[index].space == AddressSpace::Workgroup);

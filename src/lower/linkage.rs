@@ -25,6 +25,8 @@ pub struct Linkage {
     entry_points: usize,
     is_reached: Vec<bool>,
     pub(super) variables: Vec<Variable>,
+    /// The variables in workgroup memory that called functions use.
+    pub(super) shared: Vec<usize>,
     /// What any called function needs. Every call passes all of it.
     pub(super) callee_needs: Needs,
 }
@@ -37,6 +39,7 @@ impl Linkage {
         self.is_reached.resize(module.functions.len(), false);
         self.callee_needs = Needs::default();
         self.variables.clear();
+        self.shared.clear();
         for global in module.globals.values() {
             let (space, bytes, align) = (global.space, global.bytes, global.align);
             let dynamic = global.dynamic;
@@ -78,7 +81,10 @@ impl Linkage {
                 self.callee_needs.insert(need);
             } else if func[inst].opcode == Opcode::GlobalAddr {
                 let variable = &mut self.variables[func[inst].bits as usize];
-                variable.used_by_callee = true;
+                let is_new = !std::mem::replace(&mut variable.used_by_callee, true);
+                if is_new && variable.space == AddressSpace::Workgroup {
+                    self.shared.push(func[inst].bits as usize);
+                }
                 if variable.dynamic {
                     self.callee_needs.insert(Need::DynamicMemory);
                 }

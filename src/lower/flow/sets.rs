@@ -1,6 +1,9 @@
-//! Small sets of positions, as sorted lists that share their tails.
+//! Sets of positions, as binary tries that share their unchanged parts.
 //!
-//! Nested branches add and remove the least position, which takes constant time and space here.
+//! Each step's set differs little from its neighbours', so an operation takes time and space for
+//! the difference alone. The recursion is at most as deep as a position has bits.
+
+use smallvec::SmallVec;
 
 use super::NOWHERE;
 
@@ -16,88 +19,165 @@ impl Set {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Node {
+    least: u32,
+    /// The highest bit in which the members differ, or 0 if there are not two.
+    bit: u32,
+    /// The members without that bit, and those with it.
+    halves: [Set; 2],
+}
+
+impl Node {
+    fn single(member: u32) -> Self {
+        Self { least: member, bit: 0, halves: [Set::EMPTY; 2] }
+    }
+
+    /// The half that a position would be in.
+    fn side(&self, position: u32) -> usize {
+        usize::from(position & self.bit != 0)
+    }
+}
+
 /// The storage of sets.
 #[derive(Default)]
 pub struct Sets {
-    nodes: Vec<(u32, Set)>,
-    prefix: Vec<u32>,
+    nodes: Vec<Node>,
 }
 
 impl Sets {
     pub fn clear(&mut self) {
         self.nodes.clear();
-        self.nodes.push((NOWHERE, Set::EMPTY));
+        self.nodes.push(Node::single(NOWHERE));
     }
 
     /// The least member, or [`NOWHERE`].
     pub fn first(&self, set: Set) -> u32 {
-        self.nodes[set.0 as usize].0
+        self.node(set).least
     }
 
     /// All but the least member.
-    pub fn rest(&self, set: Set) -> Set {
-        self.nodes[set.0 as usize].1
+    pub fn rest(&mut self, set: Set) -> Set {
+        let Node { bit, halves: [low, high], .. } = self.node(set);
+        if self.node(low).bit == 0 {
+            return high;
+        }
+        let low = self.rest(low);
+        self.fork(bit, [low, high])
     }
 
-    pub fn contains(&self, mut set: Set, member: u32) -> bool {
-        while self.first(set) < member {
-            set = self.rest(set);
-        }
-        self.first(set) == member
+    pub fn contains(&self, set: Set, member: u32) -> bool {
+        self.first(self.descend(set, Node::single(member))) == member
     }
 
     pub fn with(&mut self, set: Set, member: u32) -> Set {
-        let single = self.prepend(member, Set::EMPTY);
+        let single = self.add(Node::single(member));
         self.union(set, single)
     }
 
     /// The union, which is `a` itself if `b` adds nothing.
+    #[inline]
     pub fn union(&mut self, a: Set, b: Set) -> Set {
-        let (mut left, mut right, mut grew) = (a, b, false);
-        self.prefix.clear();
-        while left != right && !left.is_empty() && !right.is_empty() {
-            let least = self.first(left).min(self.first(right));
-            self.prefix.push(least);
-            if self.first(right) == least {
-                right = self.rest(right);
-            }
-            if self.first(left) == least {
-                left = self.rest(left);
-            } else {
-                grew = true;
-            }
+        match (a, b) {
+            _ if a == b => a,
+            (only, Set::EMPTY) | (Set::EMPTY, only) => only,
+            _ => self.merge(a, b),
         }
-        let mut set = if left.is_empty() { right } else { left };
-        if !grew && set == left {
-            return a;
+    }
+
+    fn merge(&mut self, a: Set, b: Set) -> Set {
+        let (x, y) = (self.node(a), self.node(b));
+        let apart = (x.least ^ y.least).checked_ilog2().map_or(0, |log| 1 << log);
+        let bit = x.bit.max(y.bit);
+        if apart > bit {
+            return self.fork(apart, if x.least < y.least { [a, b] } else { [b, a] });
         }
-        while let Some(member) = self.prefix.pop() {
-            set = self.prepend(member, set);
+        let [left, right] = [(a, x), (b, y)].map(|(set, node)| match node.least & bit {
+            _ if node.bit == bit => node.halves,
+            0 => [set, Set::EMPTY],
+            _ => [Set::EMPTY, set],
+        });
+        match [0, 1].map(|side| self.union(left[side], right[side])) {
+            halves if halves == x.halves => a,
+            halves if halves == y.halves => b,
+            halves => self.fork(bit, halves),
+        }
+    }
+
+    /// The members of `a` that `b` lacks, in order.
+    pub fn difference(&self, a: Set, b: Set) -> SmallVec<[u32; 8]> {
+        let mut members = SmallVec::new();
+        self.list_difference(a, b, &mut members);
+        members
+    }
+
+    fn list_difference(&self, a: Set, b: Set, members: &mut SmallVec<[u32; 8]>) {
+        let (node, b) = (self.node(a), self.descend(b, self.node(a)));
+        if a.is_empty() || a == b {
+            return;
+        }
+        if node.bit != 0 {
+            node.halves.into_iter().for_each(|half| self.list_difference(half, b, members));
+        } else if node.least != self.first(b) {
+            members.push(node.least);
+        }
+    }
+
+    /// The only part of a set that could hold the members of `sought`.
+    fn descend(&self, mut set: Set, sought: Node) -> Set {
+        while let node = self.node(set)
+            && node.bit > sought.bit
+        {
+            set = node.halves[node.side(sought.least)];
         }
         set
     }
 
-    /// The members of `a` that `b` lacks.
-    pub fn difference(&self, mut a: Set, mut b: Set) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(move || {
-            while a != b && !a.is_empty() {
-                let (left, right) = (self.first(a), self.first(b));
-                if right <= left {
-                    b = self.rest(b);
-                }
-                if left <= right {
-                    a = self.rest(a);
-                }
-                if left < right {
-                    return Some(left);
-                }
-            }
-            None
-        })
+    fn node(&self, set: Set) -> Node {
+        self.nodes[set.0 as usize]
     }
 
-    fn prepend(&mut self, member: u32, rest: Set) -> Set {
-        self.nodes.push((member, rest));
+    fn fork(&mut self, bit: u32, halves: [Set; 2]) -> Set {
+        self.add(Node { least: self.first(halves[0]), bit, halves })
+    }
+
+    fn add(&mut self, node: Node) -> Set {
+        self.nodes.push(node);
         Set(self.nodes.len() as u32 - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn sets_behave_as_sets() {
+        let (mut sets, mut random) = (Sets::default(), fastrand::Rng::with_seed(1));
+        sets.clear();
+        let mut known = vec![(Set::EMPTY, BTreeSet::new())];
+        for _ in 0..3000 {
+            let [(a, x), (b, y)] = [(); 2].map(|()| known[random.usize(..known.len())].clone());
+            let member = random.u32(..70);
+            assert_eq!(sets.contains(a, member), x.contains(&member));
+            assert_eq!(sets.first(a), x.first().copied().unwrap_or(NOWHERE));
+            assert!(sets.difference(a, b).iter().eq(x.difference(&y)));
+            assert_eq!(sets.union(a, b) == a, y.is_subset(&x));
+            known.push(match random.u8(..4) {
+                0 => (sets.rest(a), x.into_iter().skip(1).collect()),
+                1 => (sets.union(a, b), &x | &y),
+                _ => (sets.with(a, member), x.into_iter().chain([member]).collect()),
+            });
+        }
+    }
+
+    #[test]
+    fn a_growing_set_shares_its_storage() {
+        let mut sets = Sets::default();
+        sets.clear();
+        (0..4096).fold(Set::EMPTY, |set, member| sets.with(set, member));
+        assert!(sets.nodes.len() < 4096 * 12);
     }
 }

@@ -8,6 +8,9 @@ use crate::machine::code::Code;
 /// A value that spans more blocks than this is taken to be live in all of them. That keeps the
 /// work for each value bounded.
 const LONGEST_EXACT_SPAN: u32 = 192;
+/// That would keep a cell with several writes from being coalesced, so such cells are walked until
+/// the function has used up this many visits for each of its blocks.
+const VISITS_PER_BLOCK: usize = 256;
 
 #[derive(Default)]
 pub struct Flow {
@@ -21,11 +24,13 @@ pub struct Flow {
     through: Vec<u32>,
     /// The blocks that would overwrite the cell in lanes that wait.
     trampled: Vec<u32>,
+    visits_left: usize,
 }
 
 impl Flow {
     pub fn prepare(&mut self, code: &Code, trampling: &[u32]) {
         self.graphs.build(code);
+        self.visits_left = VISITS_PER_BLOCK * code.blocks.len();
         self.seen.clear();
         self.seen.resize(code.blocks.len(), (NONE, NONE));
         if !trampling.is_empty() {
@@ -70,12 +75,15 @@ impl Flow {
             }
             index = segment.next;
         }
-        if !writes.several && written_in.is_some_and(|at| last_block - at > LONGEST_EXACT_SPAN) {
+        if (!writes.several || self.visits_left == 0)
+            && written_in.is_some_and(|at| last_block - at > LONGEST_EXACT_SPAN)
+        {
             self.worklist.clear();
             return self.cover(code, segments, cell, floor, last_block, writes.first);
         }
 
         while let Some(block) = self.worklist.pop() {
+            self.visits_left = self.visits_left.saturating_sub(1);
             has_one_value &= block != 0;
             for &from in graph.of(block) {
                 if from < floor {
@@ -198,9 +206,14 @@ impl Flow {
             _ => block_points(code, first).0,
         };
         let end = block_points(code, self.graphs.outer_loop[last as usize].end - 1).1;
-        // The write counts as read, even if its own block has no use for it.
-        let written = &mut segments.arena[write as usize];
-        written.end = written.end.max(written.start + 2);
+        // Each write counts as read, even if its own block has no use for it.
+        let mut index = write;
+        while let Some(segment) = segments.arena.get_mut(index as usize) {
+            if segment.start % 2 == 1 {
+                segment.end = segment.end.max(segment.start + 2);
+            }
+            index = segment.next;
+        }
         segments.fill(cell, start, end);
     }
 }
