@@ -32,8 +32,9 @@ impl Compiled {
         own.map(|line| line.replace('\t', "    ") + "\n").collect()
     }
 
-    pub fn load(&self) -> Result<Loaded> {
-        let options = sim::Options { mesa_rules: true, ..sim::Options::default() };
+    /// With a seed, approximate instructions err.
+    pub fn load(&self, perturbation: Option<u64>) -> Result<Loaded> {
+        let options = sim::Options { mesa_rules: true, perturbation, ..sim::Options::default() };
         self.load_on(runtime::Device::simulator_with(options))
     }
 

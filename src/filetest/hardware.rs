@@ -90,7 +90,7 @@ impl Hardware {
             let rehearsal = Interpreter::new(module, configuration.target)
                 .and_then(|interpreter| round.reference(interpreter))
                 .and_then(|reference| {
-                    round.compare(&reference, &mut compiled.load()?, "").map(|()| reference)
+                    round.compare(&reference, &mut compiled.load(None)?, "").map(|()| reference)
                 });
             let Ok(reference) = rehearsal else { return Ok(false) };
             round.compare(&reference, &mut compiled.load_on(self.device.clone())?, "the GPU")?;

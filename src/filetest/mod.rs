@@ -195,9 +195,11 @@ impl Test<'_> {
                     )?;
                 }
                 match compiled.as_ref().filter(|_| directives.has(Kind::Run)) {
-                    Some(compiled) => {
-                        round.compare(&reference, &mut compiled.load()?, "the simulator")
-                    }
+                    Some(compiled) => round.compare(
+                        &reference,
+                        &mut compiled.load(run.perturbation)?,
+                        "the simulator",
+                    ),
                     None => Ok(()),
                 }
             });

@@ -42,6 +42,8 @@ pub(super) struct Run {
     ulp: u128,
     within: f64,
     rounds: u64,
+    /// The seed by which the simulator's approximate instructions err.
+    pub perturbation: Option<u64>,
     /// One for each output, or none.
     expected: Vec<Array>,
     /// A part of the interpreter's error.
@@ -92,9 +94,19 @@ impl Run {
             if arguments.iter().any(|argument| argument.array.is_random()) { 4 } else { 1 };
         let workgroup_size = func.attributes.workgroup_size.unwrap_or([1; 3]);
         let launch = Launch { workgroup_size, ..Launch::default() };
-        let (ulp, within, expected, fails) = (0, 0.0, Vec::new(), None);
-        let mut run =
-            Self { line, kernel, arguments, launch, ulp, within, rounds, expected, fails };
+        let (ulp, within, expected, fails, perturbation) = (0, 0.0, Vec::new(), None, None);
+        let mut run = Self {
+            line,
+            kernel,
+            arguments,
+            launch,
+            ulp,
+            within,
+            rounds,
+            perturbation,
+            expected,
+            fails,
+        };
         while !cursor.peek_word().is_empty() {
             run.read_option(cursor)?;
         }
@@ -117,8 +129,17 @@ impl Run {
     }
 
     fn read_option(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        const OPTIONS: [&str; 8] =
-            ["workgroups", "workgroup", "fails", "dynamic", "steps", "rounds", "ulp", "within"];
+        const OPTIONS: [&str; 9] = [
+            "workgroups",
+            "workgroup",
+            "fails",
+            "dynamic",
+            "steps",
+            "rounds",
+            "perturb",
+            "ulp",
+            "within",
+        ];
         let option = cursor.choice(&OPTIONS)?;
         cursor.expect(if option < 3 { "" } else { "=" })?;
         match OPTIONS[option] {
@@ -128,6 +149,7 @@ impl Run {
             "dynamic" => self.launch.dynamic_bytes = cursor.number()?,
             "steps" => self.launch.step_limit = cursor.number()?,
             "rounds" => self.rounds = cursor.number::<u64>()?.max(1),
+            "perturb" => self.perturbation = Some(cursor.number()?),
             "ulp" => self.ulp = cursor.number()?,
             _ => {
                 let word = cursor.word("a number")?;

@@ -1,6 +1,6 @@
 //! Runs a program in each way, and compares the outputs.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -28,10 +28,19 @@ pub enum Stage {
     Device,
     /// Written as LLVM IR and read back, it fails in one of those ways.
     Importer,
-    /// `llc` crashes, or is right in one mode and wrong in another. That is no fault of wavelift.
+    /// `llc` fails at `-O1`, but gives the interpreter's results in another mode.
+    LlcMode,
+    /// `llc` crashes, and gives those results in no other mode. So nothing was compared.
     Llc,
     /// The code from `llc` faults, or gives other results.
     LlcCode,
+}
+
+impl Stage {
+    /// Whether a failure here shows a fault of LLVM, and none of wavelift.
+    pub fn blames_llvm(self) -> bool {
+        matches!(self, Self::LlcMode | Self::Llc)
+    }
 }
 
 /// How a program went wrong.
@@ -61,28 +70,38 @@ impl fmt::Display for Failure {
 }
 
 thread_local! {
-    static PANIC: Cell<String> = const { Cell::new(String::new()) };
+    /// While a stage is under way, the message of its panic.
+    static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-/// Makes panics part of the failure's message, instead of printing them. This sets the panic hook
-/// of the whole process.
+/// Makes a panic in a stage part of the failure's message, instead of printing it. This sets the
+/// panic hook of the whole process.
 pub fn capture_panics() {
-    std::panic::set_hook(Box::new(|panic| PANIC.set(panic.to_string().replace('\n', " "))));
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        PANIC.with_borrow_mut(|message| match message {
+            Some(message) => *message = panic.to_string().replace('\n', " "),
+            None => print(panic),
+        });
+    }));
 }
 
 /// Does one stage, which fails if it panics.
 fn attempt<T>(stage: Stage, work: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
-    let message = match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Ok(result)) => return Ok(result),
-        Ok(Err(error)) => error.message.clone(),
-        Err(_) => format!("bug: {}", PANIC.take()),
+    PANIC.set(Some(String::new()));
+    let message = match (catch_unwind(AssertUnwindSafe(work)), PANIC.take()) {
+        (Ok(Ok(result)), _) => return Ok(result),
+        (Ok(Err(error)), _) => error.message.clone(),
+        (Err(_), message) => format!("bug: {}", message.unwrap_or_default()),
     };
     Err(Failure { stage, message })
 }
 
-fn simulator(mesa_rules: bool) -> Device {
+/// With a seed, approximate instructions err.
+fn simulator(mesa_rules: bool, perturbation: Option<u64>) -> Device {
     Device::simulator_with(sim::Options {
         mesa_rules,
+        perturbation,
         step_limit: STEPS,
         ..sim::Options::default()
     })
@@ -162,7 +181,9 @@ impl Checker {
                 })
             }
             Stage::Importer => self.check_importer(program, &expected),
-            Stage::Llc | Stage::LlcCode => self.check_llc(&[(program, &expected)]).remove(0),
+            Stage::LlcMode | Stage::Llc | Stage::LlcCode => {
+                self.check_llc(&[(program, &expected)]).remove(0)
+            }
         };
         outcome.inspect_err(|_| self.recover())
     }
@@ -194,7 +215,7 @@ impl Checker {
 
     fn run(&self, program: &Program, object: &[u8], expected: &Data) -> Result<()> {
         // Code that the simulator faults on could hang a GPU.
-        for device in [&simulator(true)].into_iter().chain(&self.device) {
+        for device in [&simulator(true, program.perturbation())].into_iter().chain(&self.device) {
             let kernel = device.load(object)?.kernel(Program::KERNEL)?;
             compare(expected, &launch(program, device, &kernel)?)?;
         }
@@ -245,22 +266,20 @@ impl Checker {
     /// LLVM has faults of its own. A mistake of the interpreter would show in all of its modes.
     fn check_llc(&self, programs: &[(&Program, &Data)]) -> Vec<Result<(), Failure>> {
         let confirm = |(outcome, &case): (Result<(), Failure>, _)| {
-            let Err(Failure { stage: Stage::LlcCode, message }) = &outcome else { return outcome };
+            let Err(Failure { message, .. }) = &outcome else { return outcome };
             let agrees = |mode: &&str| self.run_llc(&[case], mode).iter().all(Result::is_ok);
             let Some(mode) = ["-O0", "-global-isel"].into_iter().find(agrees) else {
                 return outcome;
             };
-            Err(Failure {
-                stage: Stage::Llc,
-                message: format!("only right with {mode}: {message}"),
-            })
+            let message = format!("only right with {mode}: {message}");
+            Err(Failure { stage: Stage::LlcMode, message })
         };
         self.run_llc(programs, "-O1").into_iter().zip(programs).map(confirm).collect()
     }
 
     fn run_llc(&self, programs: &[(&Program, &Data)], mode: &str) -> Vec<Result<(), Failure>> {
         let [(first, _), rest @ ..] = programs else { return Vec::new() };
-        let device = simulator(false);
+        let device = simulator(false, None);
         let module = attempt(Stage::Llc, || {
             let mut text = Text::default();
             for (index, (program, _)) in programs.iter().enumerate() {

@@ -14,7 +14,7 @@ pub use self::generate::generate;
 pub use self::llc::Llc;
 pub use self::llvm::llvm_text;
 use crate::Target;
-use crate::ir::{AddressSpace, FuncRef, Module, Opcode, Type, Value};
+use crate::ir::{AddressSpace, Flags, FuncRef, InstData, Module, Opcode, Type, Value};
 use crate::target::{PROCESSORS, Setting};
 
 /// More random bytes than the largest program uses.
@@ -130,6 +130,21 @@ impl Program {
         shared.map(|global| global.bytes).sum::<u64>() > self.target.lds_size().into()
     }
 
+    /// The seed by which approximate instructions err. Those on `f64` then err even where the
+    /// result could be exact, so a program that asks for one gets none.
+    fn perturbation(&self) -> Option<u64> {
+        let is_approximate = |data: &InstData| {
+            use Opcode::*;
+            let asks = matches!(data.opcode, RcpApprox | RsqApprox | SqrtApprox);
+            data.ty.lane() == Type::F64 && (asks || data.flags.contains(Flags::APPROXIMATE))
+        };
+        let asks = self.module.functions.values().any(|func| {
+            let mut insts = func.blocks().flat_map(|block| func.insts(block));
+            insts.any(|inst| is_approximate(&func[inst]))
+        });
+        (!asks).then_some((self.seed % 100).into())
+    }
+
     fn workgroup_items(&self) -> u32 {
         self.workgroup.iter().product()
     }
@@ -157,6 +172,8 @@ impl Program {
             self.arguments.iter().map(|(_, bits)| format!(", {bits:#x}")).collect();
         let dynamic = Some(self.dynamic_bytes).filter(|&bytes| bytes > 0);
         let dynamic = dynamic.map_or(String::new(), |bytes| format!(" dynamic={bytes}"));
+        let perturb = self.perturbation().filter(|_| last >= Stage::Device);
+        let perturb = perturb.map_or(String::new(), |seed| format!(" perturb={seed}"));
         let (lanes, words) = (target.wave_size(), self.output_bytes.div_ceil(4));
         let head = match llvm::Text::of(self).filter(|_| last >= Stage::Importer) {
             Some(text) => format!("; test: run\n; target: {target} wave{lanes}{budgets}\n{text}"),
@@ -165,7 +182,7 @@ impl Program {
         format!(
             "{head}\
              ; run: %{}(out i32[{words}], {seed:#x}{arguments}) \
-             workgroup({x}, {y}, {z}) workgroups({groups}){dynamic}\n",
+             workgroup({x}, {y}, {z}) workgroups({groups}){dynamic}{perturb}\n",
             Self::KERNEL
         )
     }

@@ -185,7 +185,7 @@ impl Campaign<'_> {
             cause.count
         });
         // LLVM's own faults are slow to reduce.
-        if seen > self.args.reduce.unwrap_or(usize::from(failure.stage != Stage::Llc)) {
+        if seen > self.args.reduce.unwrap_or(usize::from(!failure.stage.blames_llvm())) {
             return Ok(());
         }
         let (program, failure) = checker.reduce_failure(program, failure);
@@ -219,22 +219,27 @@ impl Campaign<'_> {
         if args.coverage {
             eprintln!("{} of {} rules fired", RULES.len() - missed.len(), RULES.len());
         }
-        let (mut failed, mut refused) = (0, 0);
+        let (mut failed, mut refused, mut retried) = (0, 0, 0);
         for ((stage, _), Cause { count, examples, message }) in
             causes.into_inner().unwrap_or_default()
         {
             let (examples, message) = (examples.join(", "), message.lines().next().unwrap_or(""));
             eprintln!("{count:6} {stage:?} (--seed {examples}): {message}");
-            *if stage == Stage::Llc { &mut refused } else { &mut failed } += count as u64;
+            *match stage {
+                Stage::LlcMode => &mut retried,
+                Stage::Llc => &mut refused,
+                _ => &mut failed,
+            } += count as u64;
         }
         let programs = bar.position();
-        match failed {
-            0 if args.print => {}
-            0 if refused == 0 => eprintln!("{programs} programs agree"),
-            0 if refused < programs => {
-                eprintln!("{} programs agree; llc itself failed on {refused}", programs - refused);
-            }
-            _ => Err(Error::new(format!("{} of {programs} programs failed", failed + refused)))?,
+        if failed > 0 || refused > 0 && refused == programs {
+            Err(Error::new(format!("{} of {programs} programs failed", failed + refused)))?;
+        }
+        let notes = [(retried, "of them only in another mode of llc"), (refused, "more crash llc")];
+        let notes = notes.iter().filter(|note| note.0 > 0);
+        let notes: String = notes.map(|(count, note)| format!("; {count} {note}")).collect();
+        if !args.print {
+            eprintln!("{} programs agree{notes}", programs - refused);
         }
         Ok(())
     }

@@ -25,6 +25,10 @@ const FLOAT_FLAGS: [Flags; 8] = [
     Flags::RELAXED,
 ];
 
+/// What may be contracted throughout a program, and how often.
+pub(super) const CONTRACTED: [(&[Opcode], u32); 4] =
+    [(&[], 8), (&[Fmul, Fma], 4), (&[Fadd, Fsub], 3), (&[Fdemote], 1)];
+
 /// The opcodes for one program: a few of any kind, and often the common ones.
 pub(super) fn favourites(choices: &mut Choices<'_, '_>, focus: &[Opcode]) -> Vec<Opcode> {
     let computes = |&opcode: &Opcode| eval::knows(opcode) && !matches!(opcode, Dot | PtrAdd);
@@ -42,6 +46,7 @@ impl Generator<'_, '_> {
         let opcode = self.choices.pick(&self.opcodes);
         let result = match opcode {
             Bitcast => return self.reinterpretation(),
+            Fadd | Fsub | Fdemote if self.choices.percent(30) => self.rounded_twice(opcode),
             Uextend | Sextend | Ireduce | Fpromote | Fdemote => self.change_of_width(opcode),
             FcvtFromSint | FcvtFromUint | FcvtToSint | FcvtToUint | FcvtToSintSat
             | FcvtToUintSat => self.conversion(opcode),
@@ -261,9 +266,22 @@ impl Generator<'_, '_> {
         let has_f64 = matches!(opcode, Fdiv | Sqrt | RcpApprox | RsqApprox | SqrtApprox);
         let ty =
             self.type_where(|ty| ty.is_float() && (has_f64 || ty.lane() != Type::F64), Type::F32);
-        let (small, flags) = (self.tame(ty), self.float_flags());
+        let (mut small, mut flags) = (self.tame(ty), self.float_flags());
         let exponent = self.op(FcvtToSint, ty.with_lane(Type::I32), &[small]);
-        let (exponent, one) = (self.binary(Iadd, exponent, exponent), self.float_constant(ty, 1.0));
+        let (mut exponent, one) =
+            (self.binary(Iadd, exponent, exponent), self.float_constant(ty, 1.0));
+        // These keep denormals, which the hardware's approximations do not.
+        if matches!(opcode, Exp2 | Log2 | Sqrt)
+            && ty.lane() == Type::F32
+            && !self.attributes.flush_f32_denormals
+            && self.choices.percent(40)
+        {
+            let lower = self.choices.pick(&[124, 136]);
+            let distance = self.float_constant(ty, lower.into());
+            small = self.binary(Fsub, small, distance);
+            exponent = self.binary_constant(Isub, exponent, lower as u64);
+            flags = self.choices.pick(&[Flags::NONE, Flags::RELAXED]);
+        }
         let power = self.op(Ldexp, ty, &[one, exponent]);
         let operands: &[Value] = match opcode {
             Exp2 | Exp2Approx => &[small],
@@ -309,6 +327,29 @@ impl Generator<'_, '_> {
         }
         let result = self.unsigned_zero(result);
         self.offer(result);
+    }
+
+    /// An operation on a product, where it shows whether the product was rounded first.
+    fn rounded_twice(&mut self, opcode: Opcode) -> Value {
+        let ty = if opcode == Fdemote { Type::F32 } else { self.float_type() };
+        let [x, y] = [(); 2].map(|()| self.value(ty));
+        if opcode == Fdemote {
+            // The sum lies just off the middle between two `f16`s, and rounds to it.
+            let (middle, tiny) = (1.0 + 2f64.powi(-11), 2f64.powi(-40));
+            let [middle, tiny] = [middle, tiny].map(|it| self.float_constant(ty, it));
+            let sum = self.op(Fma, ty, &[x, tiny, middle]);
+            return self.op(Fdemote, Type::F16, &[sum]);
+        }
+        // The compiler cannot tell that this is the same product, so it keeps the two apart.
+        let (never, other) = (self.never(), self.value(ty));
+        let again = self.select(never, other, x);
+        let mut same = self.binary(Fmul, again, y);
+        if opcode == Fadd {
+            same = self.op(Fneg, ty, &[same]);
+        }
+        let mut operands = [self.binary(Fmul, x, y), self.select(never, other, same)];
+        operands.rotate_left(self.choices.between(0, 1) as usize);
+        self.op(opcode, ty, &operands)
     }
 
     /// A reduction that applies to the type.

@@ -93,9 +93,13 @@ impl Choices<'_, '_> {
         let (width, random) = (ty.bits(), self.0.arbitrary::<u128>().unwrap_or(0));
         let (all, position) = (eval::mask(width), self.between(0, width - 1));
         let nearby = self.pick(&[0, 0, 1, u128::MAX]);
+        // A lone bit this far below the first is half of a float's last place.
+        let precision = self.pick(&[8, 11, 24, 53]);
         if !ty.is_float() {
+            let tie = 1 << position | 1 << position >> precision;
             let small = u128::from(self.between(0, 70));
-            let edges = [0, 1 << (width - 1), 1 << position, all << position, 1 << (position & !7)];
+            let byte = 1 << (position & !7);
+            let edges = [0, 1 << (width - 1), 1 << position, all << position, byte, tie];
             let edge = self.pick(&edges).wrapping_add(nearby);
             let short = (random & all) >> position;
             return self.pick(&[small, small, edge, edge, edge, random, short, !short]) & all;
@@ -107,7 +111,8 @@ impl Choices<'_, '_> {
         let moderate = f64::from(random as i32) / f64::from(1 << (position % 31));
         let edge = self.pick(&edges);
         let [edge, power, moderate] = [edge, power, moderate].map(|it| eval::from_f64(ty, it));
-        let near = [edge, power].map(|bits| bits.wrapping_add(nearby));
+        let tie = eval::from_f64(ty, 1.0 + 0.5f64.powi(precision));
+        let near = [edge, power, tie].map(|bits| bits.wrapping_add(nearby));
         let denormal = (random & all) >> (position + 1);
         let special = eval::from_f64(ty, self.pick(&[0.0, 0.0, f64::INFINITY, f64::NAN, f64::NAN]));
         let bits = self.weighted(&[
@@ -115,11 +120,17 @@ impl Choices<'_, '_> {
             (special, 3),
             (near[0], 1),
             (near[1], 1),
+            (near[2], 1),
             (moderate, 3),
             (random, 1),
             (denormal, 1),
         ]);
         let bits = (bits ^ u128::from(self.percent(40)) << (width - 1)) & all;
-        if eval::to_f64(ty, bits).is_nan() { eval::from_f64(ty, f64::NAN) } else { bits }
+        let payload = self.pick(&[0, all >> 1]);
+        if eval::to_f64(ty, bits).is_nan() {
+            bits | eval::from_f64(ty, f64::NAN) | payload
+        } else {
+            bits
+        }
     }
 }

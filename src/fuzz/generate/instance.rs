@@ -281,6 +281,7 @@ impl Instance<'_, '_, '_> {
         };
         let flags = match op {
             Select | Bitcast | Freeze | IsClass | FrexpExponent => Flags::NONE,
+            Fdiv | Sqrt if self.floats != Floats::Powers => Flags::NONE,
             _ if ty.is_float() && t.is_float() || op == Fcmp => self.float_flags,
             _ if choices.percent(25) => promise,
             _ => Flags::NONE,

@@ -14,6 +14,9 @@ use Opcode::*;
 pub(super) const ROW: u32 = 64;
 const ROW_ALIGN: u8 = 4;
 
+/// Distances at the edges of what an address register holds.
+const FAR: [i64; 6] = [64, -64, 1 << 31, -1 << 31, 1 << 32, 1 << 30];
+
 pub(super) const SPACES: [Type; 4] =
     [Type::PTR_GLOBAL, Type::PTR_WORKGROUP, Type::PTR_PRIVATE, Type::PTR_GENERIC];
 
@@ -168,14 +171,31 @@ impl Generator<'_, '_> {
         if self.choices.percent(10) {
             let distance = self.constant(ty.as_int(), offset as u64);
             (address, offset) = (self.flagged(PtrAdd, ty, 0, &[address, distance], Flags::NSW), 0);
-        } else if self.choices.percent(20) {
-            let beyond = self.choices.pick(&[0, 0, 16, -16, 2048, 4096, -4096, 1 << 16, -1 << 24]);
-            let distance = self.constant(ty.as_int(), (offset + beyond) as u64);
-            (address, offset) = (self.binary(PtrAdd, address, distance), -beyond);
+        } else if self.choices.percent(30) {
+            (address, offset) = self.detour(address, offset);
         }
         let (volatile, nontemporal) = (self.choices.percent(5), self.choices.percent(5));
         let align = alignment.ilog2() as u8;
         (address, Access { offset, align, volatile, nontemporal, ..Access::default() })
+    }
+
+    /// The same place as an address and an offset, by way of addresses outside its object.
+    pub(super) fn detour(&mut self, mut address: Value, offset: i32) -> (Value, i32) {
+        let beyond = [0, 0, 1, -1, 16, -16, -64, 2048, 4096, -4096, 1 << 16, -1 << 24];
+        let beyond = self.choices.pick(&beyond);
+        let (away, other) = (self.choices.pick(&FAR), self.choices.pick(&FAR));
+        let away = self.choices.pick(&[0, away, away, other - away]);
+        for distance in [-away, away + i64::from(offset + beyond)] {
+            let ty = self.ty(address).as_int();
+            let mut step = self.constant(ty, distance as u64);
+            // The compiler may know the range of a distance, and not its value.
+            if distance != 0 && self.choices.percent(70) {
+                let (never, zero) = (self.never(), self.constant(ty, 0));
+                step = self.select(never, zero, step);
+            }
+            address = if distance == 0 { address } else { self.binary(PtrAdd, address, step) };
+        }
+        (address, -beyond)
     }
 
     fn order(&mut self, access: Access, orders: &[Ordering]) -> Access {

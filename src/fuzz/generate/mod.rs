@@ -182,6 +182,8 @@ struct Generator<'a, 'u> {
     /// The types and opcodes that this program favours.
     palette: Vec<Type>,
     opcodes: Vec<Opcode>,
+    /// The operations that always allow contraction. No two of them can fuse, so results stay exact.
+    contracted: &'static [Opcode],
     /// The rule that it aims at.
     aim: Option<usize>,
     /// How many of 100 new values are the same in every lane.
@@ -215,7 +217,8 @@ impl Emit for Generator<'_, '_> {
         let (frame, func) = (&mut self.frame, &mut self.program.module.functions);
         let func = &mut func[frame.id];
         let inst = func.make(op, ty, bits, of);
-        func[inst].flags = flags;
+        func[inst].flags =
+            if self.contracted.contains(&op) { flags.with(Flags::CONTRACT) } else { flags };
         if !frame.in_prologue {
             func.append(frame.block, inst);
         } else if let Some(next) = func.next_inst(std::mem::replace(&mut frame.prologue, inst)) {
@@ -293,6 +296,7 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
     let mut generator = Generator {
         palette: (0..choices.between(1, 4)).map(|_| choices.any_type()).collect(),
         opcodes: arithmetic::favourites(&mut choices, &focus),
+        contracted: choices.weighted(&arithmetic::CONTRACTED),
         budget: choices.weighted(&SIZES) + 10 * u32::from(sprawls),
         uniformity: choices.pick(&[30, 30, 5, 60, 95]),
         spaces: (0..choices.between(1, 4)).map(|_| choices.pick(&memory::SPACES)).collect(),

@@ -1,7 +1,7 @@
 //! The pool of values, and the guards that make what is done with them deterministic.
 
 use super::choices::FLOATS;
-use super::{Entry, Frame, Generator, Reader, Shared};
+use super::{Entry, Frame, Generator, Reader, Shared, Statement};
 use crate::ir::{
     Access, AddressSpace, FloatCC, Global, GlobalData, IntCC, Opcode, Type, Value, eval,
 };
@@ -204,11 +204,14 @@ impl Generator<'_, '_> {
     pub(super) fn table_load(&mut self, ty: Type, reader: Reader) -> Value {
         let (table, stride) = (self.table(ty), ty.lane().bytes().next_power_of_two());
         let position = self.shared(Shared::Position(reader), |this| this.position(reader));
-        let address = self.shared(Shared::Table(table, reader), |this| {
+        let mut address = self.shared(Shared::Table(table, reader), |this| {
             let base = this.address_of(table);
             this.element(base, position, stride)
         });
-        let offset = (self.choices.between(0, STARTS - 1) * stride) as i32;
+        let mut offset = (self.choices.between(0, STARTS - 1) * stride) as i32;
+        if self.statements.contains(&Statement::Access) && self.choices.percent(15) {
+            (address, offset) = self.detour(address, offset);
+        }
         let access = Access { offset, align: stride.ilog2() as u8, ..Access::default() };
         self.with(Opcode::Load, ty, access, &[address])
     }
@@ -223,7 +226,7 @@ impl Generator<'_, '_> {
             values.push(if self.choices.percent(50) { x } else { self.binary(Opcode::Iadd, x, y) });
         }
         self.op(Opcode::ScheduleBarrier, Type::VOID, &[]);
-        self.statements.retain(|&statement| statement != super::Statement::Crowd);
+        self.statements.retain(|&statement| statement != Statement::Crowd);
         self.budget += 2;
         self.statements(3);
         let mix = |sum, x| {

@@ -113,7 +113,8 @@ impl Generator<'_, '_> {
                 let other = self.binary(Bxor, lane, distance);
                 let mut address = self.binary_constant(Ishl, other, 2);
                 if self.choices.percent(30) {
-                    address = self.binary_constant(Iadd, address, 256);
+                    let more = self.choices.pick(&[256, 256, 0xff00, 0x1_0000, 0xffff_ff00]);
+                    address = self.binary_constant(Iadd, address, more);
                 }
                 let operands = [address, self.value(Type::I32)];
                 self.op(opcode, Type::I32, &operands)

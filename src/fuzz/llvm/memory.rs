@@ -53,7 +53,7 @@ impl Writer<'_> {
             // LLVM 22 crashes on some targets.
             AtomicRmw
                 if data.immediate::<Access>().op == Combine::SubSat
-                    && !self.has(Op::DsSubClampRtnU32) =>
+                    && (!self.has(Op::DsSubClampRtnU32) || of[1].ty == Type::PTR_GENERIC) =>
             {
                 return None;
             }

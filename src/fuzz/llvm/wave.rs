@@ -2,6 +2,7 @@
 
 use super::{Term, Writer, constant, truth, word};
 use crate::ir::{Axis, Combine, InstData, LaneMove, Opcode, Type};
+use crate::target::Generation;
 
 use Opcode::*;
 
@@ -52,7 +53,8 @@ impl Writer<'_> {
                 let name = if cross { "permlanex16" } else { "permlane16" };
                 self.by_words(name, of, &[0, 1], &[truth(fetch_inactive), truth(bound_ctrl)])?
             }
-            ReduceWave if ty == Type::I32 => {
+            // On gfx7, LLVM 22 crashes.
+            ReduceWave if ty == Type::I32 && self.target.generation() > Generation::Gfx7 => {
                 let name = match data.immediate() {
                     Combine::Mul => return None,
                     Combine::Smin => "min",

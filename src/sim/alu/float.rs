@@ -291,6 +291,11 @@ fn approximate(x: &mut Batch, function: impl Fn(f64) -> f64) {
         return x.float(|a, _, _| function(a));
     };
     x.float(|a, _, _| {
+        // Newton's method cannot mend the reciprocal of a significand of all ones, so the division
+        // that AMD builds on `v_div_fmas` is right only if the hardware rounds that one well.
+        if (a.to_bits() >> 29).trailing_ones() >= 23 {
+            return function(a);
+        }
         let mixed = (a.to_bits() ^ a.to_bits() >> 29 ^ seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         function(a) * (1.0 + (mixed as i64 as f64) * 2f64.powi(-63 - 25))
     });
