@@ -66,7 +66,8 @@ fn aiming_at_a_rule_gives_a_small_filetest_that_fires_it() {
     let small = Checker::default().reduce_to_rule(found, rule, Stage::Device);
     assert!(fires(&small));
     let text = small.filetest(Stage::Device);
-    assert!(text.lines().count() < 50, "{text}");
+    let body = text.lines().filter(|line| line.starts_with(' '));
+    assert!(body.count() <= 10 && !text.contains("global %"), "{text}");
     filetest::check(&text, filetest::Language::Wlir).unwrap();
 }
 

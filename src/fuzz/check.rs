@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::llvm::Text;
-use super::{Llc, Program};
+use super::{Input, Llc, Program};
 use crate::ir::Module;
 use crate::ir::interpret::{Certainty, Data, Interpreter, Launch};
 use crate::opt::Optimizer;
@@ -109,20 +109,31 @@ fn simulator(mesa_rules: bool, perturbation: Option<u64>) -> Device {
 
 fn launch(program: &Program, device: &Device, kernel: &runtime::Kernel) -> Result<Vec<u8>> {
     let output = device.zeroed::<u8>(program.output_bytes as usize)?;
-    let scalars = program.scalar_arguments();
+    let upload = |input: &Input| match input {
+        Input::Value(..) => Ok(None),
+        Input::Array(_, bytes) => device.upload(bytes).map(Some),
+    };
+    let buffers: Vec<_> = program.inputs.iter().map(upload).collect::<Result<_>>()?;
     let mut arguments = vec![Argument::from(&output)];
-    arguments.extend(scalars.iter().map(|bytes| Argument::bytes(bytes)));
+    for (Input::Value(_, bytes) | Input::Array(_, bytes), buffer) in
+        program.inputs.iter().zip(&buffers)
+    {
+        arguments.push(buffer.as_ref().map_or(Argument::bytes(bytes), Argument::from));
+    }
     let Program { groups, workgroup: block, dynamic_bytes: dynamic_lds, .. } = *program;
     kernel.launch(sim::Launch { grid: [groups, 1, 1], block, dynamic_lds }, &arguments)?;
     output.download()
 }
 
-fn interpret(program: &Program, module: &Module, step_limit: u64) -> Result<Data> {
+pub(super) fn interpret(program: &Program, module: &Module, step_limit: u64) -> Result<Data> {
     let mut interpreter = Interpreter::new(module, program.target)?;
     let output = interpreter.allocate(&vec![0; program.output_bytes as usize]);
-    let (address, scalars) = (output.to_le_bytes(), program.scalar_arguments());
-    let arguments: Vec<_> =
-        [&address[..]].into_iter().chain(scalars.iter().map(Vec::as_slice)).collect();
+    let mut arguments = vec![output.to_le_bytes().to_vec()];
+    arguments.extend(program.inputs.iter().map(|input| match input {
+        Input::Value(_, bytes) => bytes.clone(),
+        Input::Array(_, bytes) => interpreter.allocate(bytes).to_le_bytes().to_vec(),
+    }));
+    let arguments: Vec<_> = arguments.iter().map(Vec::as_slice).collect();
     let (workgroups, workgroup_size) = ([program.groups, 1, 1], program.workgroup);
     let launch =
         Launch { workgroups, workgroup_size, dynamic_bytes: program.dynamic_bytes, step_limit };
@@ -215,7 +226,7 @@ impl Checker {
 
     fn run(&self, program: &Program, object: &[u8], expected: &Data) -> Result<()> {
         // Code that the simulator faults on could hang a GPU.
-        for device in [&simulator(true, program.perturbation())].into_iter().chain(&self.device) {
+        for device in [&simulator(true, program.perturbation)].into_iter().chain(&self.device) {
             let kernel = device.load(object)?.kernel(Program::KERNEL)?;
             compare(expected, &launch(program, device, &kernel)?)?;
         }

@@ -7,6 +7,8 @@ mod llvm;
 mod reduce;
 pub mod targets;
 
+use std::fmt;
+
 use arbitrary::Unstructured;
 
 pub use self::check::{Checker, Failure, Stage, capture_panics};
@@ -14,7 +16,7 @@ pub use self::generate::generate;
 pub use self::llc::Llc;
 pub use self::llvm::llvm_text;
 use crate::Target;
-use crate::ir::{AddressSpace, Flags, FuncRef, InstData, Module, Opcode, Type, Value};
+use crate::ir::{AddressSpace, Flags, FuncRef, InstData, Literal, Module, Opcode, Type, Value};
 use crate::target::{PROCESSORS, Setting};
 
 /// More random bytes than the largest program uses.
@@ -60,9 +62,41 @@ pub fn numbered_target(number: u64, given: &[Target]) -> Target {
     target.with_wave_size(64).ok().filter(|_| random.u32(..3) == 0).unwrap_or(target)
 }
 
+/// An argument after the output, with its bytes.
+#[derive(Clone, Debug)]
+enum Input {
+    Value(Type, Vec<u8>),
+    /// A buffer with an element for each work-item.
+    Array(Type, Vec<u8>),
+}
+
+impl Input {
+    fn of(ty: Type, bits: u128) -> Self {
+        Self::Value(ty, bits.to_le_bytes()[..ty.bytes() as usize].to_vec())
+    }
+}
+
+/// As in a `run` line.
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Value(ty, bytes) | Self::Array(ty, bytes)) = self;
+        let ty = if matches!(ty.lane_bits(), 16 | 32 | 64) { ty.lane() } else { Type::I8 };
+        let literal = |bytes: &[u8]| {
+            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            Literal { ty, bits }.to_string()
+        };
+        let elements =
+            bytes.chunks(ty.bytes() as usize).map(literal).collect::<Vec<_>>().join(", ");
+        match self {
+            Self::Value(..) => f.write_str(&elements),
+            Self::Array(..) => write!(f, "{ty}[{elements}]"),
+        }
+    }
+}
+
 /// A kernel with all that is needed to compile and run it.
 ///
-/// Its arguments are a zeroed output buffer, [`Self::seed`], and [`Self::arguments`].
+/// Its arguments are a zeroed output buffer and some inputs.
 #[derive(Clone, Debug)]
 pub struct Program {
     pub module: Module,
@@ -74,8 +108,11 @@ pub struct Program {
     pub output_bytes: u32,
     /// The size of the dynamic workgroup memory.
     pub dynamic_bytes: u32,
-    pub seed: u32,
-    pub arguments: Vec<(Type, u64)>,
+    /// The first input as generated: a number that the compiler cannot know.
+    seed: u32,
+    inputs: Vec<Input>,
+    /// The seed by which approximate instructions err.
+    perturbation: Option<u64>,
     /// Values that any other of their type may replace.
     replaceable: Vec<(FuncRef, Value)>,
     /// Effects that may be deleted.
@@ -99,7 +136,8 @@ impl Program {
             output_bytes: 0,
             dynamic_bytes: 0,
             seed: 0,
-            arguments: Vec::new(),
+            inputs: Vec::new(),
+            perturbation: None,
             replaceable: Vec::new(),
             optional: Vec::new(),
             initializers: Vec::new(),
@@ -130,19 +168,17 @@ impl Program {
         shared.map(|global| global.bytes).sum::<u64>() > self.target.lds_size().into()
     }
 
-    /// The seed by which approximate instructions err. Those on `f64` then err even where the
-    /// result could be exact, so a program that asks for one gets none.
-    fn perturbation(&self) -> Option<u64> {
+    /// Whether it asks for an approximation in `f64`. Once perturbed, that is never exact.
+    fn approximates_doubles(&self) -> bool {
         let is_approximate = |data: &InstData| {
             use Opcode::*;
             let asks = matches!(data.opcode, RcpApprox | RsqApprox | SqrtApprox);
             data.ty.lane() == Type::F64 && (asks || data.flags.contains(Flags::APPROXIMATE))
         };
-        let asks = self.module.functions.values().any(|func| {
+        self.module.functions.values().any(|func| {
             let mut insts = func.blocks().flat_map(|block| func.insts(block));
             insts.any(|inst| is_approximate(&func[inst]))
-        });
-        (!asks).then_some((self.seed % 100).into())
+        })
     }
 
     fn workgroup_items(&self) -> u32 {
@@ -153,26 +189,19 @@ impl Program {
         self.workgroup_items() * self.groups
     }
 
-    /// The bytes of each argument after the output.
-    fn scalar_arguments(&self) -> Vec<Vec<u8>> {
-        let all = [(Type::I32, self.seed.into())].into_iter().chain(self.arguments.iter().copied());
-        all.map(|(ty, bits)| u64::to_le_bytes(bits)[..ty.bytes() as usize].to_vec()).collect()
-    }
-
     /// The program as a filetest that goes as far as a stage.
     pub fn filetest(&self, last: Stage) -> String {
-        let Self { module, target, seed, groups, workgroup: [x, y, z], .. } = self;
+        let Self { module, target, groups, workgroup: [x, y, z], .. } = self;
         let test = if last <= Stage::Optimizer { "optimize" } else { "run" };
         let budgets = [("vgprs", self.max_vgprs), ("sgprs", self.max_sgprs)];
         let budgets: String = budgets
             .iter()
             .filter_map(|&(file, most)| Some(format!(" max_{file}={}", most?)))
             .collect();
-        let arguments: String =
-            self.arguments.iter().map(|(_, bits)| format!(", {bits:#x}")).collect();
+        let arguments: String = self.inputs.iter().map(|input| format!(", {input}")).collect();
         let dynamic = Some(self.dynamic_bytes).filter(|&bytes| bytes > 0);
         let dynamic = dynamic.map_or(String::new(), |bytes| format!(" dynamic={bytes}"));
-        let perturb = self.perturbation().filter(|_| last >= Stage::Device);
+        let perturb = self.perturbation.filter(|_| last >= Stage::Device);
         let perturb = perturb.map_or(String::new(), |seed| format!(" perturb={seed}"));
         let (lanes, words) = (target.wave_size(), self.output_bytes.div_ceil(4));
         let head = match llvm::Text::of(self).filter(|_| last >= Stage::Importer) {
@@ -181,7 +210,7 @@ impl Program {
         };
         format!(
             "{head}\
-             ; run: %{}(out i32[{words}], {seed:#x}{arguments}) \
+             ; run: %{}(out i32[{words}]{arguments}) \
              workgroup({x}, {y}, {z}) workgroups({groups}){dynamic}{perturb}\n",
             Self::KERNEL
         )

@@ -17,7 +17,7 @@ mod wave;
 
 use arbitrary::Unstructured;
 
-use super::{Bias, Program};
+use super::{Bias, Input, Program};
 use crate::ir::{
     Attributes, Axis, Block, Flags, FuncRef, Function, FunctionKind, Global, Opcode, Parameter,
     Traits, Type, Value,
@@ -312,7 +312,9 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
         statements,
     };
     generator.kernel();
-    generator.program
+    let program = generator.program;
+    let perturbation = (!program.approximates_doubles()).then_some((program.seed % 100).into());
+    Program { perturbation, ..program }
 }
 
 impl Generator<'_, '_> {
@@ -377,10 +379,11 @@ impl Generator<'_, '_> {
         let no_alias = !described.iter().any(|it| self.statements.contains(it));
         let no_alias = no_alias && self.choices.percent(50);
         self.begin(attributes, no_alias);
+        self.program.inputs.push(Input::of(Type::I32, self.program.seed.into()));
         for _ in 0..self.choices.between(0, 3) {
             let ty = self.choices.pick(&choices::ARGUMENT_TYPES);
             let bits = self.choices.edge_value(ty);
-            self.program.arguments.push((ty, bits as u64));
+            self.program.inputs.push(Input::of(ty, bits));
             let argument = self.parameter(ty, Parameter::default());
             self.offer(argument);
         }
