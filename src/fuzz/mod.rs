@@ -66,7 +66,7 @@ pub fn numbered_target(number: u64, given: &[Target]) -> Target {
 #[derive(Clone, Debug)]
 enum Input {
     Value(Type, Vec<u8>),
-    /// A buffer with an element for each work-item.
+    /// A buffer that is only read, and the type of its elements.
     Array(Type, Vec<u8>),
 }
 

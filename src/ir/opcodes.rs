@@ -250,3 +250,17 @@ impl Opcode {
         !self.is(IMPURE) && self != Self::Param
     }
 }
+
+impl IntCC {
+    /// The condition with its operands exchanged.
+    pub fn swapped(self) -> Self {
+        use IntCC::*;
+        [Eq, Ne, Sgt, Sge, Slt, Sle, Ugt, Uge, Ult, Ule][self as usize]
+    }
+
+    /// The opposite condition.
+    pub fn inverted(self) -> Self {
+        use IntCC::*;
+        [Ne, Eq, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult][self as usize]
+    }
+}

@@ -1,5 +1,6 @@
 //! Branches, loops and calls.
 
+use super::indexing::Counter;
 use super::{Frame, Generator, Shared};
 use crate::ir::{
     Attributes, Block, Edge, FuncRef, FunctionKind, IntCC, Opcode, Parameter, Type, Value,
@@ -24,22 +25,22 @@ pub(super) struct Exits {
 }
 
 impl Generator<'_, '_> {
-    fn terminate(&mut self, opcode: Opcode, operands: &[Value], edges: &[Edge]) {
+    pub(super) fn terminate(&mut self, opcode: Opcode, operands: &[Value], edges: &[Edge]) {
         self.op(opcode, Type::VOID, operands);
         let block = self.frame.block;
         self.func_mut().set_edges(block, edges);
     }
 
-    fn plain_edge(&mut self) -> Edge {
+    pub(super) fn plain_edge(&mut self) -> Edge {
         let block = self.func_mut().make_block();
         self.func_mut().make_edge(block, &[])
     }
 
     /// A block that takes the variables, and then some counters.
-    fn join_block(&mut self, counters: usize) -> Block {
+    fn join_block(&mut self, counters: &[Type]) -> Block {
         let block = self.func_mut().make_block();
         let types: Vec<_> = self.frame.variables.iter().map(|&x| self.ty(x)).collect();
-        for ty in types.into_iter().chain(std::iter::repeat_n(Type::I32, counters)) {
+        for ty in types.into_iter().chain(counters.iter().copied()) {
             self.func_mut().append_param(block, ty);
         }
         block
@@ -88,7 +89,7 @@ impl Generator<'_, '_> {
 
     /// Ends the block with some edges, which all meet again.
     fn fork(&mut self, opcode: Opcode, on: Value, cases: &[u64]) {
-        let join = self.join_block(0);
+        let join = self.join_block(&[]);
         let mut edges: Vec<Edge> = Vec::new();
         for &case in cases {
             let edge = match edges.last() {
@@ -131,21 +132,16 @@ impl Generator<'_, '_> {
     pub(super) fn counted_loop(&mut self) {
         let converged = self.frame.converged;
         let together = converged && self.choices.percent(40);
-        let limit = match self.choices.between(0, 3) {
-            0 => {
-                let limit = self.choices.between(0, 5);
-                self.constant(Type::I32, limit.into())
-            }
-            _ if together => self.binary_constant(Band, self.frame.seed, 3),
-            _ => self.index(4),
-        };
-        let (header, latch, exit) = (self.join_block(1), self.join_block(0), self.join_block(0));
-        let zero = self.constant(Type::I32, 0);
-        let edge = self.join_edge(header, &[zero]);
+        let counter = self.counter(together);
+        let ty = self.ty(counter.first());
+        let (header, latch, exit) =
+            (self.join_block(&[ty]), self.join_block(&[]), self.join_block(&[]));
+        let edge = self.join_edge(header, &[counter.first()]);
         self.terminate(Jump, &[], &[edge]);
-        let counter = self.enter(header);
-        let shown = self.op(Bitcast, Type::I32, &[counter]);
+        let count = self.enter(header);
+        let shown = self.op(Bitcast, ty, &[count]);
         self.offer(shown);
+        self.frame.counters.push(counter.at(count));
         self.frame.converged = together;
         self.frame.loops.push(Exits { latch, exit, converged: together, taken: false });
         self.frame.depth += 1;
@@ -153,9 +149,8 @@ impl Generator<'_, '_> {
         // What comes before the first way out can be used after the loop.
         let (tests_first, mut kept) = (self.choices.percent(40), self.frame.pool.len());
         if tests_first {
-            let more = self.compare(IntCC::Ult, counter, limit);
             let edges = [self.plain_edge(), self.join_edge(exit, &[])];
-            self.terminate(Brif, &[more], &edges);
+            self.go_on_or_leave(&counter, count, edges);
             self.frame.block = edges[0].target;
         }
         for _ in 0..self.choices.between(1, 6) {
@@ -169,20 +164,27 @@ impl Generator<'_, '_> {
         self.terminate(Jump, &[], &[edge]);
 
         self.enter(latch);
-        let next = self.binary_constant(Iadd, counter, 1);
-        let more = self.compare(IntCC::Slt, next, limit);
-        let mut edges = vec![self.join_edge(header, &[next])];
-        edges.extend((!tests_first).then(|| self.join_edge(exit, &[])));
+        let next = self.advance(&counter, count);
+        let again = self.join_edge(header, &[next]);
+        let out = (!tests_first).then(|| self.join_edge(exit, &[]));
         self.observe_from(kept);
-        if tests_first {
-            self.terminate(Jump, &[], &edges)
-        } else {
-            self.terminate(Brif, &[more], &edges)
+        match out {
+            Some(out) => {
+                let tested = self.choices.pick(&[next, next, next, count]);
+                self.go_on_or_leave(&counter, tested, [again, out]);
+            }
+            None => self.terminate(Jump, &[], &[again]),
         }
+        self.frame.counters.pop();
         self.frame.loops.pop();
         self.frame.depth -= 1;
         self.frame.converged = converged && !self.frame.returned;
         self.enter(exit);
+    }
+
+    fn go_on_or_leave(&mut self, counter: &Counter, value: Value, [on, out]: [Edge; 2]) {
+        let (test, goes_on) = self.test_counter(counter, value);
+        self.terminate(Brif, &[test], &if goes_on { [on, out] } else { [out, on] });
     }
 
     /// Some lanes leave a loop, go on to its next round, or return.
@@ -237,8 +239,9 @@ impl Generator<'_, '_> {
 
     /// Blocks that jump among themselves at random until their fuel runs out.
     pub(super) fn tangle(&mut self) {
-        let blocks: Vec<_> = (0..self.choices.between(2, 5)).map(|_| self.join_block(1)).collect();
-        let (exit, fuel) = (self.join_block(0), self.constant(Type::I32, 5));
+        let blocks: Vec<_> =
+            (0..self.choices.between(2, 5)).map(|_| self.join_block(&[Type::I32])).collect();
+        let (exit, fuel) = (self.join_block(&[]), self.constant(Type::I32, 5));
         let condition = self.value(Type::I1);
         let edges = [0, 1].map(|index| self.join_edge(blocks[index], &[fuel]));
         self.terminate(Brif, &[condition], &edges);
@@ -354,7 +357,7 @@ impl Generator<'_, '_> {
 
     /// Calls the function that is being built, if there is fuel left.
     fn recursion(&mut self, fuel: Value) {
-        let (join, deeper) = (self.join_block(0), self.compare_constant(IntCC::Ne, fuel, 0));
+        let (join, deeper) = (self.join_block(&[]), self.compare_constant(IntCC::Ne, fuel, 0));
         let edges = [self.plain_edge(), self.join_edge(join, &[])];
         self.terminate(Brif, &[deeper], &edges);
         self.arm(edges[0].target, |this| {

@@ -100,6 +100,12 @@ impl Generator<'_, '_> {
             self.frame.shared.retain(|(key, _)| *key != Shared::Row(ty));
             let (second, condition) = (self.row(ty), self.value(Type::I1));
             self.select(condition, first, second)
+        } else if self.choices.percent(15) {
+            // Nothing tells the compiler which object this points into.
+            let row = self.row(ty);
+            let bits = self.bitcast(ty.as_int(), row);
+            let bits = self.opaque(bits);
+            self.bitcast(ty, bits)
         } else {
             let row = self.row(ty);
             if self.choices.percent(3) { self.op(SpaceCast, ty, &[row]) } else { row }
@@ -159,9 +165,10 @@ impl Generator<'_, '_> {
     }
 
     /// A place in a row for some bytes, aligned to a power of two.
-    fn place(&mut self, bytes: u32, alignment: u32) -> (Value, Access) {
+    pub(super) fn place(&mut self, bytes: u32, alignment: u32) -> (Value, Access) {
         let ty = self.pointer_type();
-        let (mut address, mut room) = (self.value(ty), (ROW - bytes) / alignment);
+        let (mut address, mut room) =
+            (self.value(ty), self.window.saturating_sub(bytes) / alignment);
         if room > 0 && self.choices.percent(40) {
             let limit = 1 << (room + 1).ilog2();
             let index = self.index(limit);
@@ -249,6 +256,11 @@ impl Generator<'_, '_> {
             let mut lanes = self.lanes(pair);
             lanes[choice as usize % 2] = half;
             loaded = self.vector(&lanes);
+        } else if ty.is_vector() && choice < 2 {
+            // A load may shrink to the lanes that are used.
+            let lanes = [(); 2].map(|()| self.choices.between(0, ty.lanes() - 1));
+            let lanes = lanes.map(|index| self.lane(loaded, index));
+            loaded = self.vector(&lanes[..=choice as usize]);
         }
         self.offer_bits(loaded);
     }

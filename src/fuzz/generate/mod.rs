@@ -7,6 +7,8 @@
 mod arithmetic;
 mod choices;
 mod control;
+mod idioms;
+mod indexing;
 mod instance;
 mod matrix;
 mod memory;
@@ -37,6 +39,10 @@ enum Statement {
     Lanes,
     Grid,
     Access,
+    Indexed,
+    Guarded,
+    Array,
+    Twins,
     Atomic,
     Bulk,
     Buffer,
@@ -56,7 +62,7 @@ enum Statement {
 }
 
 /// Each statement, how often it is picked, and in how many programs of 100.
-const STATEMENTS: [(Statement, usize, u32); 23] = [
+const STATEMENTS: [(Statement, usize, u32); 27] = [
     (Statement::Operation, 12, 100),
     (Statement::Rule, 12, 45),
     (Statement::Crowd, 2, 6),
@@ -64,6 +70,10 @@ const STATEMENTS: [(Statement, usize, u32); 23] = [
     (Statement::Lanes, 5, 15),
     (Statement::Grid, 2, 8),
     (Statement::Access, 10, 25),
+    (Statement::Indexed, 8, 20),
+    (Statement::Guarded, 3, 5),
+    (Statement::Array, 10, 7),
+    (Statement::Twins, 4, 6),
     (Statement::Atomic, 4, 10),
     (Statement::Bulk, 2, 4),
     (Statement::Buffer, 5, 6),
@@ -131,6 +141,9 @@ enum Shared {
     Output(u32),
     Table(Global, Reader),
     Position(Reader),
+    /// An array that nothing writes, and a private one.
+    Input,
+    Array,
 }
 
 /// Which lanes read the same element of a table.
@@ -162,6 +175,7 @@ struct Frame {
     /// What the prologue has computed.
     shared: Vec<(Shared, Value)>,
     loops: Vec<control::Exits>,
+    counters: Vec<indexing::Ranged>,
     depth: u32,
     /// The whole workgroup gets here together.
     converged: bool,
@@ -190,6 +204,8 @@ struct Generator<'a, 'u> {
     uniformity: u32,
     /// The kinds of pointer that it uses.
     spaces: Vec<Type>,
+    /// The bytes of a row that accesses mostly keep to. The fewer, the more often two overlap.
+    window: u32,
     /// Whether it still needs a stretch of code that a short branch cannot cross.
     sprawls: bool,
     tables: Vec<(Type, Global)>,
@@ -247,6 +263,7 @@ impl Frame {
             in_prologue: false,
             shared: Vec::new(),
             loops: Vec::new(),
+            counters: Vec::new(),
             depth: 0,
             converged: false,
             structured: false,
@@ -267,6 +284,9 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
         focus.extend(pattern.parts().into_iter().filter_map(pattern::Pattern::opcode));
     }
     let mut wanted: Vec<_> = focus.iter().copied().filter_map(Statement::making).collect();
+    if wanted.contains(&Statement::Access) && choices.percent(50) {
+        wanted.push(Statement::Indexed);
+    }
     wanted.extend(aim.map(|_| Statement::Rule));
     wanted.extend(bias.crowded.then_some(Statement::Crowd));
     let sprawls = choices.between(0, 2999) == 2999;
@@ -281,6 +301,11 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
             _ => true,
         };
         statements.extend(std::iter::repeat_n(statement, weight * usize::from(used && possible)));
+    }
+    // Some faults need many statements of one kind.
+    if choices.percent(30) {
+        let favourite = choices.pick(&statements);
+        statements.extend(vec![favourite; statements.len()]);
     }
     let mut program = choices.launch(target, &statements);
     let kernel = program.module.declare_function(Program::KERNEL, FunctionKind::Kernel);
@@ -300,6 +325,7 @@ pub fn generate(bytes: &mut Unstructured<'_>, bias: Bias<'_>) -> Program {
         budget: choices.weighted(&SIZES) + 10 * u32::from(sprawls),
         uniformity: choices.pick(&[30, 30, 5, 60, 95]),
         spaces: (0..choices.between(1, 4)).map(|_| choices.pick(&memory::SPACES)).collect(),
+        window: choices.pick(&[memory::ROW, 32, 16, 8]),
         frame: Frame::new(kernel),
         tables: Vec::new(),
         image: None,
@@ -422,6 +448,10 @@ impl Generator<'_, '_> {
                 Statement::Lanes => self.lane_operation(),
                 Statement::Grid => self.grid_query(),
                 Statement::Access => self.access(),
+                Statement::Indexed => self.indexed_access(),
+                Statement::Guarded => self.guarded_loads(),
+                Statement::Array => self.array_access(),
+                Statement::Twins => self.twins(),
                 Statement::Atomic => self.atomic(),
                 Statement::Bulk => self.bulk(),
                 Statement::Buffer => self.buffer_access(),

@@ -250,7 +250,7 @@ impl Generator<'_, '_> {
         self.optional(inst);
         // Hardware leaves the spare half of the last word as it likes.
         if loads && !(access.half && access.mask.count_ones() % 2 == 1) {
-            self.offer(inst);
+            self.offer_loaded(inst);
         } else if loads {
             let word = self.lane(inst, 0);
             let half = self.resize(Type::I16, word);

@@ -126,6 +126,7 @@ impl Writer<'_> {
         }
         Some(match opcode {
             Select => self.select(x, &of[1], &of[2]),
+            Bitcast if ty.is_ptr() => self.cast("inttoptr", x, ty),
             Bitcast => self.cast(if x.ty.is_ptr() { "ptrtoint" } else { "bitcast" }, x, ty),
             Icmp => self.compare(&format!("icmp {}", IntCC::WORDS[data.bits as usize]), x, &of[1]),
             Fcmp => {

@@ -30,7 +30,7 @@ pub(super) fn fold(func: &mut Function) {
         let mut known = eval::knows(func[inst].opcode) && !ty.is_vector() && ty.bits() <= 64;
         for (bits, &x) in operands.iter_mut().zip(func.operands(inst)) {
             known &= func.constant(x).is_some();
-            *bits = eval::widen_constant(func[x].ty, func[x].bits);
+            *bits = func.constant(x).map_or(0, |bits| eval::widen_constant(func[x].ty, bits));
         }
         let operation = eval::Operation::of(func, inst, (&func.attributes).into());
         if let (Opcode::Select, &[condition, x, y]) = (func[inst].opcode, func.operands(inst))

@@ -182,8 +182,8 @@ fn drop_unused_parameters(program: &mut Program) {
         .collect();
     let params = kernel.params(kernel.entry()).to_vec();
     kernel.retain_params(kernel.entry(), |param| param == params[0] || used.contains(&param));
-    // Only the output's parameter has attributes.
-    kernel.parameters.truncate(kernel.params(kernel.entry()).len());
-    let mut stays = params[1..].iter().map(|param| used.contains(param));
-    program.inputs.retain(|_| stays.next() == Some(true));
+    for position in (1..params.len()).rev().filter(|&at| !used.contains(&params[at])) {
+        kernel_of(program).parameters.remove(position);
+        program.inputs.remove(position - 1);
+    }
 }

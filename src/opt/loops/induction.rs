@@ -12,18 +12,6 @@ const LONGEST_CHAIN: usize = 128;
 /// A larger loop is not searched for its exits, which keeps deep nests linear.
 const MOST_BLOCKS: usize = 256;
 
-/// The condition with its operands exchanged.
-pub(crate) fn swapped(condition: IntCC) -> IntCC {
-    use IntCC::*;
-    [Eq, Ne, Sgt, Sge, Slt, Sle, Ugt, Uge, Ult, Ule][condition as usize]
-}
-
-/// The opposite condition.
-pub(crate) fn inverted(condition: IntCC) -> IntCC {
-    use IntCC::*;
-    [Ne, Eq, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult][condition as usize]
-}
-
 /// A loop with one way in and one way back.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SimpleLoop {
@@ -136,12 +124,12 @@ impl SimpleLoop {
         let stays = |edge: usize| loops.contains(self.id, func.edges(block)[edge].target);
         let condition = match (stays(0), stays(1)) {
             (true, false) => func[compare].immediate(),
-            (false, true) => inverted(func[compare].immediate()),
+            (false, true) => IntCC::inverted(func[compare].immediate()),
             _ => return None,
         };
         let &[x, y] = func.operands(compare) else { return None };
         let on_left = distance(func, param, x).map(|offset| (condition, offset, y));
-        on_left.or_else(|| Some((swapped(condition), distance(func, param, y)?, x)))
+        on_left.or_else(|| Some((condition.swapped(), distance(func, param, y)?, x)))
     }
 }
 
@@ -164,7 +152,7 @@ fn reach(
     let (stride, lead) = (i128::from(step) * sign, i128::from(offset) * sign);
     let fixed = first_low == first_high && limit_low == limit_high;
     let gap = limit_low - first_high - lead;
-    let last_passing = match if sign < 0 { swapped(condition) } else { condition } {
+    let last_passing = match if sign < 0 { condition.swapped() } else { condition } {
         _ if step == 0 => return None,
         Slt | Ult => limit_high - 1,
         Sle | Ule => limit_high,

@@ -21,7 +21,6 @@ use smallvec::smallvec;
 use self::numbering::Key;
 use super::edit::Values;
 use super::facts::{Bounds, Fact, Facts, is_tracked, low_bits};
-use super::loops::induction::swapped;
 use super::{Graph, alias};
 use crate::ir::eval::{self, Mode, Operation};
 use crate::ir::{
@@ -343,7 +342,7 @@ impl Simplifier<'_> {
             self.func.operands_mut(inst).swap(0, 1);
         } else if opcode == Opcode::Icmp && is_constant(x) {
             self.func.operands_mut(inst).swap(0, 1);
-            self.func[inst].bits = swapped(self.func[inst].immediate::<IntCC>()) as u64;
+            self.func[inst].bits = IntCC::swapped(self.func[inst].immediate::<IntCC>()) as u64;
         }
     }
 

@@ -7,7 +7,6 @@ use crate::ir::eval::{from_f64, to_f64};
 use crate::ir::*;
 use crate::isa::Op;
 use crate::opt::facts::{is_tracked, low_bits, signed};
-use crate::opt::loops::induction::inverted;
 
 #[expect(
     clippy::all,
@@ -264,7 +263,7 @@ impl generated::Context for Rules<'_, '_> {
     }
 
     fn opposite(&mut self, condition: &IntCC) -> IntCC {
-        inverted(*condition)
+        IntCC::inverted(*condition)
     }
 
     fn same_condition(&mut self, first: &IntCC, second: &IntCC) -> bool {
@@ -299,7 +298,8 @@ impl generated::Context for Rules<'_, '_> {
     fn newer_opposite(&mut self, test: Value) -> Option<Value> {
         let (func, numbering) = (self.func(), &self.walk.scratch.numbering);
         (func[test].opcode == Opcode::Icmp).then_some(())?;
-        let key = Key { bits: inverted(func[test].immediate()) as u64, ..Key::of(func, test) };
+        let key =
+            Key { bits: IntCC::inverted(func[test].immediate()) as u64, ..Key::of(func, test) };
         let opposite = numbering.get(numbering.find(func, key))?;
         (opposite > test && self.walk.is_available(opposite)).then_some(opposite)
     }
