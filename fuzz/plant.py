@@ -83,7 +83,8 @@ def build(faults: list[Fault]) -> Path:
             shutil.copy2(entry, COPY)
         elif not skipped(ROOT, [entry.name]):
             ignored = None if entry.name == "src" else skipped
-            shutil.copytree(entry, COPY / entry.name, ignore=ignored, dirs_exist_ok=True)
+            shutil.rmtree(COPY / entry.name, ignore_errors=True)
+            shutil.copytree(entry, COPY / entry.name, ignore=ignored)
     for name, text in files.items():
         (COPY / name).write_text(text)
     # The copy shares the tree's built dependencies, under a name of its own.

@@ -344,19 +344,19 @@ impl Context<'_> {
         let head = self.continue_in_new_block();
         let block = &mut self.code.blocks[head as usize];
         (block.loop_depth, block.divergent) = (block.loop_depth.saturating_add(1), true);
-        let mut same = self.mask_constant(true);
+        let mut same = None;
         for (operand, _) in operands.iter_mut().zip(diverges).filter(|pair| pair.1) {
             let first = self.in_sgprs(*operand);
             for index in 0..u32::from(operand.dwords) {
                 let (lane, first) = (self.part(*operand, index), self.part(first, index));
                 if lane.is_vector() {
                     let equal = self.emit(Op::VCmpEqU32, &[first, lane]);
-                    same = self.mask_op(MaskOp::And, same, equal);
+                    same = Some(same.map_or(equal, |same| self.mask_op(MaskOp::And, same, equal)));
                 }
             }
             *operand = first;
         }
-        self.narrow_exec(remaining, same);
+        self.narrow_exec(remaining, same.unwrap_or(self.mask_constant(true)));
         body(self, operands);
         self.mask_op_into(exec, MaskOp::Xor, exec, remaining);
         // A label with a width names a machine block, not a step.

@@ -311,9 +311,21 @@ impl generated::Context for Context<'_> {
         self.emit(op, &[self.mask_constant(is_set), self.mask_constant(!is_set)])
     }
 
+    fn scc(&mut self, result: Operand) -> bool {
+        let last = self.code.insts.last().filter(|last| last.op.has(isa::Flags::WRITES_SCC));
+        let written = last.map(|last| last.results().first().copied().unwrap_or(Operand::NONE));
+        // A pair may be worked out in halves, the high one last.
+        if written != Some(result) && !(result.dwords == 2 && written == Some(self.part(result, 1)))
+        {
+            self.fail(crate::Error::new(
+                "bug: a rule reads SCC, but its instruction did not set it",
+            ));
+        }
+        true
+    }
+
     fn opposite_int(&mut self, condition: &IntCC) -> IntCC {
-        use IntCC::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-        [Ne, Eq, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult][*condition as usize]
+        condition.inverted()
     }
 
     fn opposite_float(&mut self, condition: &FloatCC) -> FloatCC {

@@ -397,10 +397,8 @@ impl Context<'_> {
         }
     }
 
+    /// It always takes an instruction, as rules may want it for SCC alone.
     pub(super) fn mask_op(&mut self, op: MaskOp, x: Operand, y: Operand) -> Operand {
-        if op == MaskOp::And && x == self.mask_constant(true) {
-            return y;
-        }
         let result = self.new_mask();
         self.mask_op_into(result, op, x, y);
         result

@@ -129,10 +129,11 @@ impl Generator<'_, '_> {
         self.fork(Switch, on, &cases);
     }
 
-    pub(super) fn counted_loop(&mut self) {
+    /// A loop that `streams` makes many trips over arrays, so that it is unrolled in part.
+    pub(super) fn counted_loop(&mut self, streams: bool) {
         let converged = self.frame.converged;
         let together = converged && self.choices.percent(40);
-        let counter = self.counter(together);
+        let counter = self.counter(together, streams);
         let ty = self.ty(counter.first());
         let (header, latch, exit) =
             (self.join_block(&[ty]), self.join_block(&[]), self.join_block(&[]));
@@ -153,8 +154,12 @@ impl Generator<'_, '_> {
             self.go_on_or_leave(&counter, count, edges);
             self.frame.block = edges[0].target;
         }
-        for _ in 0..self.choices.between(1, 6) {
-            self.statements(1);
+        for _ in 0..self.choices.between(1, if streams { 3 } else { 6 }) {
+            match streams {
+                true if self.choices.percent(70) => self.indexed_access(),
+                true => self.operation(),
+                false => self.statements(1),
+            }
             if !tests_first && self.frame.loops.last().is_some_and(|exits| !exits.taken) {
                 kept = self.frame.pool.len();
             }

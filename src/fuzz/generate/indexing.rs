@@ -14,7 +14,7 @@ use crate::legalize::emit::Emit;
 use Opcode::*;
 
 /// The bytes of the array that indices mostly read.
-const ARRAY: u32 = 512;
+const ARRAY: u32 = 2048;
 
 /// Where ranges start: mostly near 0, else near where 32 bits wrap.
 const ORIGINS: [(i64, u32); 8] = [
@@ -156,6 +156,16 @@ impl Generator<'_, '_> {
     fn expression(&mut self, ty: Type, most: i128, depth: u32) -> Ranged {
         let factor = self.choices.pick(&[2, 2, 3, 4, 8, -1, -2]);
         match self.choices.between(0, if depth == 0 { 0 } else { 7 }) {
+            1 | 7 if most >= 255 && self.choices.percent(50) => {
+                // A byte may wrap anywhere, and still stay inside the array.
+                let x = self.term(Type::I32, most);
+                let x = Ranged { value: self.resize(Type::I8, x.value), bits: 8, ..x };
+                let distance = self.choices.pick(&[0, 100, 120, -10, -30]);
+                let x = self.ranged_by(Iadd, x, distance);
+                let (extension, low) = self.choices.pick(&[(Uextend, 0), (Sextend, -128)]);
+                let value = self.op(extension, ty, &[x.value]);
+                Ranged { value, bits: ty.bits(), low, span: 255 }
+            }
             1..=3 => {
                 let x = self.expression(ty, most / 2, depth - 1);
                 let y = self.expression(ty, most - x.span, depth - 1);
@@ -268,16 +278,14 @@ impl Generator<'_, '_> {
         Some(self.scaled(index, after))
     }
 
-    /// A counter that makes a few trips. If `together`, all lanes make as many.
-    pub(super) fn counter(&mut self, together: bool) -> Counter {
+    /// A counter for a few trips, or for a long, fixed count. If `together`, all lanes make as many.
+    pub(super) fn counter(&mut self, together: bool, is_long: bool) -> Counter {
         use IntCC::*;
         let ty = self.choices.weighted(&[(Type::I32, 12), (Type::I64, 3), (Type::I16, 1)]);
         let step = self.choices.weighted(&[(1, 10), (2, 2), (3, 1), (4, 1), (-1, 3), (-2, 1)]);
-        let is_long = self.frame.depth == 0 && self.choices.percent(15);
         let (trips, most) = match self.choices.between(0, 2) {
-            0 => {
-                let trips =
-                    if is_long { self.choices.between(6, 40) } else { self.choices.between(0, 5) };
+            choice if is_long || choice == 0 => {
+                let trips = self.choices.between(0, if is_long { 100 } else { 5 });
                 (self.constant(Type::I32, trips.into()), trips)
             }
             _ if together => (self.binary_constant(Band, self.frame.seed, 3), 3),
@@ -288,7 +296,7 @@ impl Generator<'_, '_> {
         let first = self.exactly(ty, origin);
         let mut start = self.sometimes_opaque(first, 15).value;
         // As in a loop that lanes share out, each may start further on.
-        let staggered = !together && self.choices.percent(20);
+        let staggered = !together && !is_long && self.choices.percent(20);
         if staggered {
             let ahead = self.binary_constant(Band, self.frame.thread, 3);
             let ahead = self.resize(ty, ahead);

@@ -461,7 +461,10 @@ impl Generator<'_, '_> {
                 Statement::Hint => self.hint(),
                 Statement::Choice if nests => self.choice(),
                 Statement::Switch if nests => self.switch(),
-                Statement::Loop if nests && self.frame.loops.len() < 3 => self.counted_loop(),
+                Statement::Loop if nests && self.frame.loops.len() < 3 => {
+                    let streams = self.frame.depth == 0 && self.choices.percent(10);
+                    self.counted_loop(streams);
+                }
                 Statement::Leave => self.leave_early(),
                 Statement::Tangle if self.frame.depth < 2 => self.tangle(),
                 Statement::Call => self.call(),

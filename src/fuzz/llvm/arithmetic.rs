@@ -190,7 +190,8 @@ impl Writer<'_> {
             UaddOverflows | SaddOverflows | SsubOverflows | SmulOverflows | Smulhi => {
                 from == Type::I1
             }
-            Ldexp if is_gfx7 && to == Type::F16 => true,
+            // It keeps an `f16` in `f32`, and does not round it.
+            Ldexp | Fma | Fmul | Fadd | Fsub | Fdiv | Sqrt if is_gfx7 && to == Type::F16 => true,
             // It rounds twice.
             Fma => to == Type::BF16,
             FcvtFromSint | FcvtFromUint if to == Type::BF16 && from.bits() > 24 => true,

@@ -387,6 +387,15 @@ impl Writer<'_> {
         self.func[offset].opcode == Opcode::Iadd && terms.max() > Some(4095)
     }
 
+    fn is_negative_zero(&self, value: Value) -> bool {
+        self.func[value].ty == Type::F16 && self.func.constant(value) == Some(0x8000)
+    }
+
+    /// Whether a pointer moves on by a constant of 1 GiB or more.
+    fn is_far(&self, sum: Value) -> bool {
+        self.func.constant(self.func.operands(sum)[1]).is_some_and(|bytes| bytes as i64 >= 1 << 30)
+    }
+
     fn instruction(&mut self, block: Block, inst: Value) -> Option<Term> {
         use Opcode::*;
         let data = self.func[inst];
@@ -413,6 +422,14 @@ impl Writer<'_> {
             CallResult => self.term(inst),
             // LLVM 22 fuses the two by adding 0, which loses the sign of -0.
             Fdemote if self.func[self.func.operands(inst)[0]].opcode == Fmul => return None,
+            // It takes a -0 in the high half of a register for 0.
+            Vector if self.func.operands(inst)[1..].iter().any(|&x| self.is_negative_zero(x)) => {
+                return None;
+            }
+            // It may put the distance in a scalar load, where the simulator takes less than 2 GiB.
+            PtrAdd if self.target.generation() == Generation::Gfx7 && self.is_far(inst) => {
+                return None;
+            }
             ConstantBufferLoad if self.adds_much(self.func.operands(inst)[1]) => return None,
             _ => (self.arithmetic(data, &of))
                 .or_else(|| self.memory(data, &of))
