@@ -47,3 +47,19 @@ fn append_and_consume_count_the_active_lanes() {
                 global_store_b96 v2, v[3:5], s[4:5]";
     assert_eq!(run("gfx1100", 1, body).unwrap()[2..5], [8, 40, 37]);
 }
+
+#[test]
+fn a_scalar_load_on_gfx7_reaches_past_4_gib() {
+    // It reads the kernel's argument again, from 12 GiB below.
+    let body = "s_sub_u32 s9, s1, 3
+                s_mov_b32 s8, s0
+                s_load_dword s6, s[8:9], 0xc0000000
+                s_waitcnt lgkmcnt(0)
+                s_cmp_eq_u32 s6, s4
+                s_cselect_b32 s6, 2, 1
+                v_mov_b32 v2, s6
+                v_mov_b32 v0, s4
+                v_mov_b32 v1, s5
+                flat_store_dword v[0:1], v2";
+    assert_eq!(run("gfx700", 1, body).unwrap()[0], 2);
+}

@@ -158,7 +158,10 @@ impl Reader<'_> {
                 Kind::Sgpr | Kind::Vgpr | Kind::Agpr => operand.dwords = dwords,
                 _ => {}
             }
-            if !is_scattered && !super::check::exists(*operand, row.slots[index], self.target) {
+            if !is_scattered
+                && !super::check::exists(*operand, row.slots[index], self.target)
+                && !super::check::is_far_offset(inst, index, self.target)
+            {
                 return None;
             }
         }

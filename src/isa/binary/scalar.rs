@@ -139,6 +139,9 @@ pub fn encode_memory(inst: &Inst, encoding: &Encoding, target: &Target, out: &mu
             let null = Operand::sgpr(sgpr::NULL, 1);
             words.put(layout.soffset, code(if soffset.is_none() { null } else { soffset }));
             words.put(layout.offset, offset);
+        } else if soffset.kind == Kind::Literal {
+            words.put(layout.offset, LITERAL);
+            (words.0[1], count) = (soffset.value, 2);
         } else if !soffset.is_none() && offset == 0 && inst.get(Field::ZERO_OFFSET) == 0 {
             words.put(layout.offset, code(soffset));
         } else if generation == Generation::Gfx7 && offset > layout.offset.max() {
@@ -222,7 +225,10 @@ impl Reader<'_> {
             (Generation::Gfx7, true) => inst.imm = offset as i32 * 4,
             (Generation::Gfx7, false) if offset == LITERAL => {
                 self.dwords = 2;
-                inst.imm = i32::try_from(words.0[1]).ok()?.checked_mul(4)?;
+                match i32::try_from(4 * u64::from(words.0[1])) {
+                    Ok(bytes) => inst.imm = bytes,
+                    Err(_) => *inst.sources_mut().get_mut(1)? = Operand::literal(words.0[1]),
+                }
             }
             (Generation::Gfx8, true) => inst.imm = offset as i32 & 0xf_ffff,
             (_, true) => inst.imm = words.get_signed(layout.offset),

@@ -187,7 +187,7 @@ fn check_scalar(inst: &Inst, target: &Target) -> Checked {
         let limit = if index == first + 1 { sgpr::SHARED_BASE } else { sgpr::M0 };
         let fits = match operand.kind {
             Kind::Literal if target.generation() == Generation::Gfx12 => operand.value < 32,
-            Kind::Literal => operand.value < 128,
+            Kind::Literal => operand.value < 128 || super::is_far_offset(inst, index, target),
             Kind::Sgpr => {
                 operand.value < limit
                     || operand.value == sgpr::NULL && index != first

@@ -136,7 +136,7 @@ fn check_operands(inst: &Inst, allows_virtual: bool, target: &Target) -> Checked
 #[inline(never)]
 fn check_operand(inst: &Inst, index: usize, allows_virtual: bool, target: &Target) -> Checked {
     let (operand, slot) = (inst.operands[index], inst.op.row().slots[index]);
-    if !slot.accepts.intersects(kind_of(operand)) {
+    if !slot.accepts.intersects(kind_of(operand)) && !is_far_offset(inst, index, target) {
         return Problem::Kind(slot.accepts).at_unless(index, slot.ty == Type::Label);
     }
     match operand.kind {
@@ -204,6 +204,16 @@ fn check_special_register(inst: &Inst, index: usize, target: &Target) -> Checked
     Problem::Other("expected an ordinary SGPR").at_unless(index, !is_read_only || has_room)?;
     let rule = "the target has no such register";
     Problem::Other(rule).at_unless(index, exists(operand, row.slots[index], target))
+}
+
+/// Whether it is an offset of 2 GiB or more for a scalar load, which only gfx7 has. Its bytes do not
+/// fit [`Inst::imm`], so it is a literal in the place of the offset's register, and counts dwords.
+pub(super) fn is_far_offset(inst: &Inst, index: usize, target: &Target) -> bool {
+    let (row, operand) = (inst.op.row(), inst.operands[index]);
+    (operand.kind, row.format, target.generation())
+        == (Kind::Literal, Format::Smem, Generation::Gfx7)
+        && index == usize::from(row.results) + 1
+        && operand.value >= 1 << 29
 }
 
 /// Whether it is a register such as `null`, which is not a run however wide its slot is.

@@ -243,6 +243,12 @@ impl Parser<'_, '_> {
     fn bind(&self, draft: &mut Draft, piece: Piece, written: &Written) -> Result<()> {
         let index = match (piece, &written.what) {
             (Piece::Operand(index), _) | (Piece::ScalarOffset(index), What::Registers(_)) => index,
+            (Piece::ScalarOffset(index), &What::Integer(dwords @ 0x2000_0000..=0xffff_ffff))
+                if self.target.generation() == Generation::Gfx7 =>
+            {
+                draft.inst.operands[usize::from(index)] = Operand::literal(dwords as u32);
+                return Ok(());
+            }
             (_, &What::Integer(value)) if draft.immediate.is_none() => {
                 let in_dwords =
                     piece != Piece::Immediate && self.target.generation() == Generation::Gfx7;

@@ -3,7 +3,7 @@
 use super::Core;
 use super::transfer::Transfer;
 use crate::descriptor::{BufferDescriptor, signed};
-use crate::isa::Field;
+use crate::isa::{Field, Kind};
 use crate::sim::check::waits::Counter;
 use crate::sim::memory::POISON;
 use crate::sim::registers::set_bits;
@@ -13,7 +13,10 @@ use crate::{Error, Result};
 impl<'p> Core<'_, 'p> {
     pub(super) fn scalar_load(&mut self, step: &'p Step, transfer: &Transfer) -> Result<()> {
         let (base, result, target) = (step.source(0), step.result(0), &self.cx.target);
-        let offset = self.wave.scalar(step.source(1)).checked_add_signed(step.inst.imm.into());
+        // Only gfx7 has a literal here, and it counts dwords.
+        let scale = if step.source(1).kind == Kind::Literal { 4 } else { 1 };
+        let offset =
+            (scale * self.wave.scalar(step.source(1))).checked_add_signed(step.inst.imm.into());
         let negative = offset.is_none() && (base.dwords == 4 || !step.source(1).is_none());
         if negative {
             return Err(Error::new("the offset of this scalar load may not be negative"));
