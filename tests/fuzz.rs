@@ -62,7 +62,8 @@ fn aiming_at_a_rule_gives_a_small_filetest_that_fires_it() {
         checker.check(program, Stage::Device).unwrap();
         coverage::take_recent().contains(&rule)
     };
-    let found = (0..100).map(|number| Program::numbered(number, bias)).find(&mut fires).unwrap();
+    let programs = (0..200).map(|number| Program::numbered(number, bias));
+    let found = programs.filter(|it| it.module.functions.len() == 1).find(&mut fires).unwrap();
     let small = Checker::default().reduce_to_rule(found, rule, Stage::Device);
     assert!(fires(&small));
     let text = small.filetest(Stage::Device);

@@ -391,11 +391,6 @@ impl Writer<'_> {
         self.func[value].ty == Type::F16 && self.func.constant(value) == Some(0x8000)
     }
 
-    /// Whether a pointer moves on by a constant of 1 GiB or more.
-    fn is_far(&self, sum: Value) -> bool {
-        self.func.constant(self.func.operands(sum)[1]).is_some_and(|bytes| bytes as i64 >= 1 << 30)
-    }
-
     fn instruction(&mut self, block: Block, inst: Value) -> Option<Term> {
         use Opcode::*;
         let data = self.func[inst];
@@ -424,10 +419,6 @@ impl Writer<'_> {
             Fdemote if self.func[self.func.operands(inst)[0]].opcode == Fmul => return None,
             // It takes a -0 in the high half of a register for 0.
             Vector if self.func.operands(inst)[1..].iter().any(|&x| self.is_negative_zero(x)) => {
-                return None;
-            }
-            // It may put the distance in a scalar load, where the simulator takes less than 2 GiB.
-            PtrAdd if self.target.generation() == Generation::Gfx7 && self.is_far(inst) => {
                 return None;
             }
             ConstantBufferLoad if self.adds_much(self.func.operands(inst)[1]) => return None,

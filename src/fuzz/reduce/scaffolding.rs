@@ -8,6 +8,7 @@ use crate::fuzz::{Input, Program};
 use crate::ir::{
     Access, Axis, Flags, FuncRef, Function, Immediate, Opcode, Parameter, Type, Value,
 };
+use crate::opt::Optimizer;
 
 /// A larger program stays hard to read whatever is done, and each try on it is slow.
 const MOST_INSTRUCTIONS: usize = 200;
@@ -24,6 +25,7 @@ impl Reducer<'_> {
             (attributes.workgroup_size, attributes.max_workgroup_size) = (None, None);
         });
         self.attempt(|program| kernel_of(program).parameters[0] = Parameter::default());
+        self.attempt(inline_calls);
         if size(&self.program) > MOST_INSTRUCTIONS {
             return;
         }
@@ -83,6 +85,11 @@ impl Reducer<'_> {
         let output = interpret(&probe, &probe.module, super::PATIENCE).ok()?;
         Some(output.bytes[start as usize..].to_vec())
     }
+}
+
+fn inline_calls(program: &mut Program) {
+    program.module.functions.values_mut().for_each(|func| func.attributes.no_inline = false);
+    Optimizer::default().run_module(&mut program.module);
 }
 
 /// Runs one work-item, which takes itself for another.
