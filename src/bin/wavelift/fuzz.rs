@@ -37,8 +37,8 @@ pub struct Args {
     /// Favour these operations.
     #[arg(long, value_delimiter = ',', value_parser = parse_opcode)]
     opcode: Vec<Opcode>,
-    /// Aim at the rule at FILE:LINE, or at those whose text or file has this name, and give a
-    /// filetest for each that fires.
+    /// Aim at the rule at FILE:LINE, or at those whose text or file has this name. A build that
+    /// records rules also gives a filetest for each that fires.
     #[arg(long)]
     rule: Vec<String>,
     /// Aim every other program at a rule that has not fired, and list those that never do.
@@ -88,7 +88,7 @@ impl Args {
 
     /// The rules that `--rule` names.
     fn aims(&self) -> Outcome<BTreeSet<usize>> {
-        if !coverage::ENABLED && (self.coverage || !self.rule.is_empty()) {
+        if self.coverage && !coverage::ENABLED {
             let error = Error::new("this build does not record which rules fire");
             return Err(error.with_help("build it with `--features coverage`").into());
         }
@@ -259,7 +259,7 @@ pub fn main(args: &Args) -> Outcome {
         args,
         targets: device.as_ref().map_or(args.target.clone(), |device| vec![device.target()]),
         aims: wanted.iter().copied().collect(),
-        wanted: Mutex::new(wanted),
+        wanted: Mutex::new(if coverage::ENABLED { wanted } else { BTreeSet::new() }),
         causes: Mutex::default(),
         bar: ProgressBar::new(args.programs),
     };

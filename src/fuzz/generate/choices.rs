@@ -59,7 +59,7 @@ impl Choices<'_, '_> {
         program.seed = self.word();
         if has(Statement::Matrix) {
             program.workgroup = [target.wave_size(), 1, 1];
-        } else if self.percent(if has(Statement::Crowd) { 90 } else { 35 }) {
+        } else if self.percent(if has(Statement::Crowd) { 75 } else { 35 }) {
             let least = if has(Statement::Call) { [40, 48] } else { [24, 32] };
             let [vgprs, sgprs] = least.map(|least| self.pick(&[least, least, least + 16, 0]));
             (program.max_vgprs, program.max_sgprs) =

@@ -154,17 +154,11 @@ impl Generator<'_, '_> {
 
     /// Terms that are scaled and summed, with a span of at most `most`.
     fn expression(&mut self, ty: Type, most: i128, depth: u32) -> Ranged {
+        let counts_bytes = self.frame.counters.last().is_some_and(|counter| counter.bits == 8);
         let factor = self.choices.pick(&[2, 2, 3, 4, 8, -1, -2]);
         match self.choices.between(0, if depth == 0 { 0 } else { 7 }) {
-            1 | 7 if most >= 255 && self.choices.percent(50) => {
-                // A byte may wrap anywhere, and still stay inside the array.
-                let x = self.term(Type::I32, most);
-                let x = Ranged { value: self.resize(Type::I8, x.value), bits: 8, ..x };
-                let distance = self.choices.pick(&[0, 100, 120, -10, -30]);
-                let x = self.ranged_by(Iadd, x, distance);
-                let (extension, low) = self.choices.pick(&[(Uextend, 0), (Sextend, -128)]);
-                let value = self.op(extension, ty, &[x.value]);
-                Ranged { value, bits: ty.bits(), low, span: 255 }
+            _ if most >= 255 && self.choices.percent(if counts_bytes { 80 } else { 10 }) => {
+                self.wrapping_byte(ty)
             }
             1..=3 => {
                 let x = self.expression(ty, most / 2, depth - 1);
@@ -190,6 +184,17 @@ impl Generator<'_, '_> {
             }
             _ => self.term(ty, most),
         }
+    }
+
+    /// A byte may wrap anywhere, and still stay inside a large array.
+    fn wrapping_byte(&mut self, ty: Type) -> Ranged {
+        let x = self.frame.counters.last().copied().unwrap_or_else(|| self.term(Type::I32, 3));
+        let x = Ranged { value: self.resize(Type::I8, x.value), bits: 8, ..x };
+        let distance = self.choices.pick(&[0, 100, 120, -10, -30]);
+        let x = self.ranged_by(Iadd, x, distance);
+        let (extension, low) = self.choices.pick(&[(Uextend, 0), (Sextend, -128)]);
+        let value = self.op(extension, ty, &[x.value]);
+        Ranged { value, bits: ty.bits(), low, span: 255 }
     }
 
     fn scaled(&mut self, x: Ranged, factor: i64) -> Ranged {
@@ -281,7 +286,13 @@ impl Generator<'_, '_> {
     /// A counter for a few trips, or for a long, fixed count. If `together`, all lanes make as many.
     pub(super) fn counter(&mut self, together: bool, is_long: bool) -> Counter {
         use IntCC::*;
-        let ty = self.choices.weighted(&[(Type::I32, 12), (Type::I64, 3), (Type::I16, 1)]);
+        let types = [
+            (Type::I32, 12),
+            (Type::I64, 3),
+            (Type::I16, 1),
+            (Type::I8, if is_long { 6 } else { 1 }),
+        ];
+        let ty = self.choices.weighted(&types);
         let step = self.choices.weighted(&[(1, 10), (2, 2), (3, 1), (4, 1), (-1, 3), (-2, 1)]);
         let (trips, most) = match self.choices.between(0, 2) {
             choice if is_long || choice == 0 => {

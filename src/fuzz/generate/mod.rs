@@ -401,6 +401,12 @@ impl Generator<'_, '_> {
         } else if self.choices.percent(80) {
             attributes.max_workgroup_size = Some(self.program.workgroup_items().max(64));
         }
+        // The least registers that this leaves are too few for calls and matrices.
+        let needs_room =
+            [Statement::Call, Statement::Matrix].iter().any(|it| self.statements.contains(it));
+        if !needs_room && self.choices.percent(10) {
+            attributes.min_waves = Some(self.choices.between(1, 10));
+        }
         let described = [Statement::Buffer, Statement::Formatted, Statement::Image];
         let no_alias = !described.iter().any(|it| self.statements.contains(it));
         let no_alias = no_alias && self.choices.percent(50);
@@ -462,7 +468,7 @@ impl Generator<'_, '_> {
                 Statement::Choice if nests => self.choice(),
                 Statement::Switch if nests => self.switch(),
                 Statement::Loop if nests && self.frame.loops.len() < 3 => {
-                    let streams = self.frame.depth == 0 && self.choices.percent(10);
+                    let streams = self.frame.depth == 0 && self.choices.percent(20);
                     self.counted_loop(streams);
                 }
                 Statement::Leave => self.leave_early(),

@@ -221,7 +221,9 @@ impl Generator<'_, '_> {
         let lanes = self.choices.pick(&[1, 2, 4, 8, 16]);
         let ty = Type::I32.by(lanes).unwrap_or(Type::I32);
         let mut values = Vec::new();
-        for _ in 0..self.choices.between(16, 48).div_ceil(lanes) {
+        // Now and then, more than the whole file holds.
+        let most = if lanes >= 4 && self.choices.percent(10) { 320 } else { 48 };
+        for _ in 0..self.choices.between(16, most).div_ceil(lanes) {
             let (x, y) = (self.unknown(ty), self.value(ty));
             values.push(if self.choices.percent(50) { x } else { self.binary(Opcode::Iadd, x, y) });
         }

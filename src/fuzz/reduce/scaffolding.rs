@@ -25,6 +25,7 @@ impl Reducer<'_> {
             (attributes.workgroup_size, attributes.max_workgroup_size) = (None, None);
         });
         self.attempt(|program| kernel_of(program).parameters[0] = Parameter::default());
+        self.attempt(|program| kernel_of(program).attributes.min_waves = None);
         self.attempt(inline_calls);
         if size(&self.program) > MOST_INSTRUCTIONS {
             return;
