@@ -72,7 +72,7 @@ impl Hardware {
     }
 
     /// Returns whether the run suits the device. A test may be written for another processor, and
-    /// a fault could hang a GPU, so each round must first pass on the interpreter and the simulator.
+    /// a fault could hang a GPU, so each round must first pass on the interpreter and simulator.
     fn run(
         &self,
         run: &Run,

@@ -319,7 +319,7 @@ impl Generator<'_, '_> {
                 let mut parameters: Vec<_> =
                     (0..self.choices.between(0, 4)).map(|_| self.usual_type()).collect();
                 parameters.extend(self.choices.percent(30).then(|| self.pointer_type()));
-                // Arguments must fit the budget, beside the fixed ones and what a call needs itself.
+                // Arguments must fit the budget, beside the fixed ones and what a call needs.
                 let room = self.program.max_vgprs.map_or(u32::MAX, |vgprs| vgprs - 12);
                 while parameters.iter().map(|ty| ty.bits().div_ceil(32)).sum::<u32>() > room {
                     parameters.pop();

@@ -283,7 +283,7 @@ impl Generator<'_, '_> {
         Some(self.scaled(index, after))
     }
 
-    /// A counter for a few trips, or for a long, fixed count. If `together`, all lanes make as many.
+    /// A counter for a few trips, or a long, fixed count. If `together`, all lanes make as many.
     pub(super) fn counter(&mut self, together: bool, is_long: bool) -> Counter {
         use IntCC::*;
         let types = [

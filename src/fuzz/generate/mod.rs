@@ -196,7 +196,7 @@ struct Generator<'a, 'u> {
     /// The types and opcodes that this program favours.
     palette: Vec<Type>,
     opcodes: Vec<Opcode>,
-    /// The operations that always allow contraction. No two of them can fuse, so results stay exact.
+    /// The operations that always allow contraction. No two can fuse, so results stay exact.
     contracted: &'static [Opcode],
     /// The rule that it aims at.
     aim: Option<usize>,

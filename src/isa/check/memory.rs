@@ -127,7 +127,7 @@ fn check_offset(inst: &Inst, target: &Target) -> Checked {
         Format::Smem if target.generation() == Generation::Gfx7 => {
             Problem::Other("the offset must be a multiple of 4").unless(inst.imm % 4 == 0)?;
         }
-        // A register may make up for a negative offset, and code may lie behind the program counter.
+        // A register may make up for a negative offset, and code may lie before this load.
         Format::Smem if row.source_slots()[0].dwords != 4 => {
             let may_go_back = inst.sources()[0].is_none() || !inst.sources()[1].is_none();
             least = if may_go_back { -most - 1 } else { 0 };

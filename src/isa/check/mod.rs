@@ -206,7 +206,7 @@ fn check_special_register(inst: &Inst, index: usize, target: &Target) -> Checked
     Problem::Other(rule).at_unless(index, exists(operand, row.slots[index], target))
 }
 
-/// Whether it is an offset of 2 GiB or more for a scalar load, which only gfx7 has. Its bytes do not
+/// Whether it is a scalar load's offset of 2 GiB or more, which only gfx7 has. Its bytes do not
 /// fit [`Inst::imm`], so it is a literal in the place of the offset's register, and counts dwords.
 pub(super) fn is_far_offset(inst: &Inst, index: usize, target: &Target) -> bool {
     let (row, operand) = (inst.op.row(), inst.operands[index]);
