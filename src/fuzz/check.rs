@@ -15,6 +15,10 @@ use crate::{Compiler, Error, Options, Result, sim};
 /// Far more instructions than a wave of any generated program runs.
 const STEPS: u64 = 2_000_000;
 
+/// Words of the simulator's complaints that say nothing of what a program means. In a few corners
+/// it asks more than LLVM gives.
+const HARDWARE_RULES: [&str; 3] = ["missing wait", "hazard:", "m0, which bounds LDS"];
+
 /// Where a program went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -30,7 +34,8 @@ pub enum Stage {
     Importer,
     /// `llc` fails at `-O1`, but gives the interpreter's results in another mode.
     LlcMode,
-    /// `llc` crashes, and gives those results in no other mode. So nothing was compared.
+    /// `llc` crashes, or its code breaks one of the simulator's rules for the hardware, and no
+    /// other mode does better. So nothing was compared.
     Llc,
     /// The code from `llc` faults, or gives other results.
     LlcCode,
@@ -309,9 +314,15 @@ impl Checker {
             }
         };
         let check = |(index, &(program, expected)): (usize, &(&Program, &Data))| {
-            attempt(Stage::LlcCode, || {
+            let outcome = attempt(Stage::LlcCode, || {
                 let kernel = module.kernel(&format!("{}.{index}", Program::KERNEL))?;
                 compare(expected, &launch(program, &device, &kernel)?)
+            });
+            outcome.map_err(|failure| {
+                match HARDWARE_RULES.iter().any(|it| failure.message.contains(it)) {
+                    true => Failure { stage: Stage::Llc, ..failure },
+                    false => failure,
+                }
             })
         };
         programs.iter().enumerate().map(check).collect()

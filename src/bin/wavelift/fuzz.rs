@@ -235,7 +235,10 @@ impl Campaign<'_> {
         if failed > 0 || refused > 0 && refused == programs {
             Err(Error::new(format!("{} of {programs} programs failed", failed + refused)))?;
         }
-        let notes = [(retried, "of them only in another mode of llc"), (refused, "more crash llc")];
+        let notes = [
+            (retried, "of them only in another mode of llc"),
+            (refused, "more got no result from llc"),
+        ];
         let notes = notes.iter().filter(|note| note.0 > 0);
         let notes: String = notes.map(|(count, note)| format!("; {count} {note}")).collect();
         if !args.print {

@@ -190,6 +190,7 @@ impl Writer<'_> {
             UaddOverflows | SaddOverflows | SsubOverflows | SmulOverflows | Smulhi => {
                 from == Type::I1
             }
+            Clz | Ctz if is_gfx7 && from.bits() > 32 => true,
             // It keeps an `f16` in `f32`, and does not round it.
             Ldexp | Fma | Fmul | Fadd | Fsub | Fdiv | Sqrt if is_gfx7 && to == Type::F16 => true,
             // It rounds twice.

@@ -13,8 +13,8 @@ use super::Program;
 use crate::Target;
 use crate::ir::cfg::Cfg;
 use crate::ir::{
-    AddressSpace, Block, FuncRef, Function, FunctionKind, GlobalData, Module, Opcode, Type, Value,
-    eval,
+    AddressSpace, Block, FloatCC, FuncRef, Function, FunctionKind, GlobalData, Module, Opcode,
+    Type, Value, eval,
 };
 use crate::target::Generation;
 
@@ -387,6 +387,19 @@ impl Writer<'_> {
         self.func[offset].opcode == Opcode::Iadd && terms.max() > Some(4095)
     }
 
+    /// LLVM 22 makes `x < 0 ? x : 0` a minimum, which lets -0 through.
+    fn is_bounded_by_zero(&self, select: Value) -> bool {
+        let (func, operands) = (self.func, self.func.operands(select));
+        let is_zero = |&x: &Value| {
+            func.constant(x).is_some_and(|bits| eval::to_f64(func[x].ty, bits.into()) == 0.0)
+        };
+        func[operands[0]].opcode == Opcode::Fcmp
+            && func[select].ty.is_float()
+            && !matches!(func[operands[0]].immediate(), FloatCC::Oeq | FloatCC::Uno)
+            && func.operands(operands[0]).iter().any(|x| operands.contains(x))
+            && operands[1..].iter().any(is_zero)
+    }
+
     fn is_negative_zero(&self, value: Value) -> bool {
         self.func[value].ty == Type::F16 && self.func.constant(value) == Some(0x8000)
     }
@@ -421,6 +434,7 @@ impl Writer<'_> {
             Vector if self.func.operands(inst)[1..].iter().any(|&x| self.is_negative_zero(x)) => {
                 return None;
             }
+            Select if self.is_bounded_by_zero(inst) => return None,
             ConstantBufferLoad if self.adds_much(self.func.operands(inst)[1]) => return None,
             _ => (self.arithmetic(data, &of))
                 .or_else(|| self.memory(data, &of))

@@ -207,3 +207,17 @@ pub(super) fn drop_unused_symbols(module: &mut Module) {
     }
     module.globals = globals;
 }
+
+/// Whether a value is worked out from the bits of an address, which differ from device to device.
+pub(super) fn shows_address(func: &Function, value: Value) -> bool {
+    let (mut seen, mut work) = (SecondaryMap::<Value, bool>::new(), vec![value]);
+    while let Some(value) = work.pop() {
+        let (opcode, operands) = (func[value].opcode, func.operands(value));
+        if opcode == Opcode::Bitcast && func[operands[0]].ty.is_ptr() {
+            return true;
+        } else if opcode.is_pure() && !std::mem::replace(&mut seen[value], true) {
+            work.extend(operands.iter().filter(|&&x| !func[x].ty.is_ptr()));
+        }
+    }
+    false
+}

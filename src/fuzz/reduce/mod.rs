@@ -5,7 +5,7 @@ mod scaffolding;
 
 use self::edit::{
     delete, drop_unused_symbols, fold, instructions, is_present, narrow, replace,
-    replace_by_constant, size, tidy, used_functions,
+    replace_by_constant, shows_address, size, tidy, used_functions,
 };
 use super::check::interpret;
 use super::{Checker, Failure, Program, Stage};
@@ -216,6 +216,7 @@ impl Reducer<'_> {
             // Floats from outside the pool may be signalling NaNs or inexact.
             let pooled = |other| self.program.replaceable.contains(&(id, other));
             found.retain(|&x| func.block_of(x).is_some() && (func[x].ty.is_int() || pooled(x)));
+            found.retain(|&x| !shows_address(func, x));
             for other in found.into_iter().take(STAND_INS) {
                 if is_present(&self.program.module, (id, value)) {
                     self.attempt(|program| {

@@ -2,7 +2,7 @@
 //! The values that they gave become arguments, so that the filetest reads as if written by hand.
 
 use super::Reducer;
-use super::edit::{instructions, replace, size};
+use super::edit::{instructions, replace, shows_address, size};
 use crate::fuzz::check::interpret;
 use crate::fuzz::{Input, Program};
 use crate::ir::{
@@ -55,7 +55,12 @@ impl Reducer<'_> {
                 (Opcode::Uextend, &[x]) => kernel[x].opcode == Opcode::WorkitemId,
                 (opcode, _) => opcode == Opcode::WorkitemId,
             };
-            if kernel.block_of(value).is_none() || ty.bits() < 8 || ty.is_ptr() || is_index {
+            if kernel.block_of(value).is_none()
+                || ty.bits() < 8
+                || ty.is_ptr()
+                || is_index
+                || shows_address(kernel, value)
+            {
                 continue;
             }
             let Some(bytes) = self.held_by(value) else { continue };
