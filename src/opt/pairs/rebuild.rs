@@ -127,25 +127,28 @@ impl Rebuilder {
         }
         for index in 0..self.order.len() {
             self.offer(func, block, self.order[index]);
+            // Nothing may come between a call and its results.
+            let next = self.order.get(index + 1);
+            if next.is_none_or(|&next| func[next].opcode != Opcode::CallResult) {
+                while let Some(inst) = self.ready.pop() {
+                    self.offer(func, block, inst);
+                }
+            }
         }
     }
 
-    /// Appends the instruction and those that wait for it, as soon as each can be.
+    /// Appends the instruction and readies those that wait for it, unless it must wait itself.
     fn offer(&mut self, func: &mut Function, block: Block, inst: Value) {
-        self.ready.push(inst);
-        while let Some(inst) = self.ready.pop() {
-            let missing = func.operands(inst).iter().find(|x| self.nodes[x.index()].is_out);
-            if let Some(operand) = missing {
-                let first = &mut self.nodes[operand.index()].first_waiting;
-                self.nodes[inst.index()].next_waiting = std::mem::replace(first, inst.into());
-                continue;
-            }
-            func.append(block, inst);
-            self.nodes[inst.index()].is_out = false;
-            let first = self.nodes[inst.index()].first_waiting.expand();
-            let waiting =
-                std::iter::successors(first, |x| self.nodes[x.index()].next_waiting.expand());
-            self.ready.extend(waiting);
+        let missing = func.operands(inst).iter().find(|x| self.nodes[x.index()].is_out);
+        if let Some(operand) = missing {
+            let first = &mut self.nodes[operand.index()].first_waiting;
+            self.nodes[inst.index()].next_waiting = std::mem::replace(first, inst.into());
+            return;
         }
+        func.append(block, inst);
+        self.nodes[inst.index()].is_out = false;
+        let first = self.nodes[inst.index()].first_waiting.expand();
+        let waiting = std::iter::successors(first, |x| self.nodes[x.index()].next_waiting.expand());
+        self.ready.extend(waiting);
     }
 }
