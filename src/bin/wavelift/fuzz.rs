@@ -78,9 +78,8 @@ impl Args {
         }
     }
 
-    fn emit(&self, name: &str, comment: &str, program: &Program) -> Outcome {
-        let text =
-            format!("; {}\n{}", comment.replace('\n', "\n; "), program.filetest(self.last_stage()));
+    fn emit(&self, name: &str, comment: &str, program: &Program, last: Stage) -> Outcome {
+        let text = format!("; {}\n{}", comment.replace('\n', "\n; "), program.filetest(last));
         let extension = if self.llc.is_some() { "ll" } else { "wlir" };
         let path = self.output.as_ref().map(|folder| folder.join(format!("{name}.{extension}")));
         files::write(&path.unwrap_or("-".into()), text.as_bytes())
@@ -151,7 +150,12 @@ impl Campaign<'_> {
             if together { checker.check_as_llvm(&programs) } else { Vec::new() }.into_iter();
         for (number, program) in numbers.zip(programs) {
             if self.args.print {
-                self.args.emit(&number.to_string(), &format!("Program {number}."), &program)?;
+                self.args.emit(
+                    &number.to_string(),
+                    &format!("Program {number}."),
+                    &program,
+                    self.args.last_stage(),
+                )?;
                 continue;
             }
             coverage::take_recent();
@@ -190,17 +194,22 @@ impl Campaign<'_> {
         }
         let (program, failure) = checker.reduce_failure(program, failure);
         let comment = format!("Seed {example}. {failure}");
-        self.bar.suspend(|| self.args.emit(&number.to_string(), &comment, &program))
+        // What is wrong in the optimised IR need not show in the compiled code.
+        let last =
+            if failure.stage == Stage::Optimizer { failure.stage } else { self.args.last_stage() };
+        self.bar.suspend(|| self.args.emit(&number.to_string(), &comment, &program, last))
     }
 
     /// Gives a filetest for each wanted rule that a program has just fired.
     fn show_rules(&self, checker: &mut Checker, program: &Program) -> Outcome {
         for rule in coverage::take_recent() {
             if self.wanted.lock().is_ok_and(|mut wanted| wanted.remove(&rule)) {
-                let small = checker.reduce_to_rule(program.clone(), rule, self.args.last_stage());
+                let last = self.args.last_stage();
+                let small = checker.reduce_to_rule(program.clone(), rule, last);
                 let rule = &RULES[rule];
                 let name = format!("{}-{}", rule.file.replace(['/', '.'], "-"), rule.line);
-                self.bar.suspend(|| self.args.emit(&name, &format!("Fires {rule}."), &small))?;
+                self.bar
+                    .suspend(|| self.args.emit(&name, &format!("Fires {rule}."), &small, last))?;
             }
         }
         Ok(())

@@ -61,7 +61,20 @@ impl Checker {
         mut keeps: impl FnMut(&mut Self, &Program) -> bool,
     ) -> Program {
         self.patience = Some(PATIENCE);
-        let small = reduce(program, &mut |program| keeps(self, program));
+        // Text numbers values afresh, which can turn operands round, so that another rule fires.
+        // Once a program also shows what is wanted when read back, each smaller one must.
+        let mut survives_text = false;
+        let small = reduce(program, &mut |program| {
+            if !keeps(self, program) {
+                return false;
+            }
+            let mut reread = program.clone();
+            let survives = crate::ir::parse(&program.module.to_string(), &mut reread.module)
+                .is_ok()
+                && keeps(self, &reread);
+            survives_text |= survives;
+            survives || !survives_text
+        });
         self.patience = None;
         small
     }
