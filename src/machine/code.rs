@@ -12,17 +12,22 @@
 //! read by the copies that open the function or follow a call, or are written by the copies that
 //! precede a call or a return.
 //!
-//! Pseudo-instructions:
+//! Pseudo-instructions, each with its operands and the stage that removes it:
 //!
-//! | Op | Operands | Meaning | Removed by |
-//! |---|---|---|---|
-//! | `PCopy` | dst, src | Copies a register run of any width, but never vector to scalar; or a 32-bit `Literal` to one register; or, to a pair, a sign-extended `Literal`. Keeps SCC. | allocation |
-//! | `PUndef` | dst | Starts a live range with an unspecified value. | allocation |
-//! | `PCall` | VGPR results; callee, VGPR arguments, SGPR arguments | Calls the address in an SGPR pair. Destroys SCC and all registers that are not reserved, or just the [`Clobbers`](super::clobbers::Clobbers) in `imm`, and keeps `exec`. | allocation |
-//! | `PReturn` | address or none, VGPR results, SGPR results | Returns to the caller. A shader has no address, and just ends. | allocation |
-//! | `PSchedBarrier` | | Nothing moves across it. | allocation |
-//! | `PWait` | `imm`: [`wait`] bits | Waits until those counters are 0, if they may not be. | waits |
-//! | `PAddress` | SGPR pair; `imm`: symbol; a `Literal` addend | The address of a symbol of the object. Destroys SCC. | encoding |
+//! - `PCopy` (dst, src), until allocation. Copies a register run of any width, but never vector to
+//!   scalar; or a 32-bit `Literal` to one register; or, to a pair, a sign-extended `Literal`. Keeps
+//!   SCC.
+//! - `PUndef` (dst), until allocation. Starts a live range with an unspecified value.
+//! - `PCall` (VGPR results; callee, VGPR arguments, SGPR arguments), until allocation. Calls the
+//!   address in an SGPR pair. Destroys SCC and all registers that are not reserved, or just the
+//!   [`Clobbers`](super::clobbers::Clobbers) in `imm`, and keeps `exec`.
+//! - `PReturn` (address or none, VGPR results, SGPR results), until allocation. Returns to the
+//!   caller. A shader has no address, and just ends.
+//! - `PSchedBarrier`, until allocation. Nothing moves across it.
+//! - `PWait` (`imm`: [`wait`] bits), until waits. Waits until those counters are 0, if they may not
+//!   be.
+//! - `PAddress` (SGPR pair; `imm`: symbol; a `Literal` addend), until encoding. The address of a
+//!   symbol of the object. Destroys SCC.
 
 use std::ops::Range;
 
